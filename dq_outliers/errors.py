@@ -1,0 +1,45 @@
+"""What goes wrong, kept apart by whose fault it is: the data's, the suite's or the input's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class DataQualityError(Exception):
+    """The data failed its suite. `run` holds the results."""
+
+    def __init__(self, message: str, run: Any = None) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+class DataQualityWarning(UserWarning):
+    """The data breached a rule that only warns, or could not be judged."""
+
+
+class UsageError(ValueError):
+    """The run could not be done. The message says why."""
+
+
+class SuiteError(UsageError):
+    """A suite is written wrongly."""
+
+
+class InputError(UsageError):
+    """A file or table cannot be read."""
+
+
+class Unfit(Exception):
+    """The table lacks what a rule needs, which breaches the rule."""
+
+    def __init__(self, message: str, *columns: str) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
+class TooFew(Exception):
+    """There is too little data for a rule to judge, which is a warning."""
+
+
+class NotSuited(Exception):
+    """What a rule chose by itself does not suit it, which is a skip."""

@@ -1,0 +1,58 @@
+"""How far one tail of a distribution may plausibly reach, whatever its shape.
+
+The tail is climbed by rungs: the distances from the median beyond which lie a half, a quarter, an
+eighth... of that side's values. Each rung predicts the next from the spacing so far. A rung far
+past its prediction starts a separate cluster; otherwise the last one predicts the extreme.
+Every array has one column a group.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dq_outliers.numerics.arrays import Floats, Ints
+
+_FEWEST_BEYOND = 5
+_LIGHTEST, _HEAVIEST = 0.22, 0.8
+"""Bounds on the tail index. The lightest allowed is about that of Student's t on 5 degrees."""
+
+
+class Reach(NamedTuple):
+    distance: Floats
+    tail_index: Floats
+
+
+def rung_depths(count: Ints) -> Ints:
+    """How many of a side's `count` values lie at or beyond each rung. 0 marks no rung."""
+    rungs = max(1, int(np.log2(max(count.max(), 1) / _FEWEST_BEYOND)))
+    depths = count / 2.0 ** np.arange(1, rungs + 1)[:, None]
+    usable = depths >= _FEWEST_BEYOND
+    usable[0] = count > 0
+    return np.where(usable, depths.astype(int) + 1, 0)
+
+
+def reach(rungs: Floats, depths: Ints, bulk: Floats, chance: float) -> Reach:
+    """The distance that a clean tail exceeds with about this `chance`.
+
+    `bulk` is the width of the distribution's middle, which is the least step ever allowed.
+    """
+    rungs = np.vstack([np.zeros_like(bulk), rungs])
+    first_spacing = np.maximum(rungs[1], bulk / 2) / np.log(2)
+    distance, index = np.full_like(bulk, np.nan), np.zeros_like(bulk)
+    for at, depth in enumerate(depths, start=1):
+        back = min(at, 2)
+        spacing = (rungs[at] - rungs[at - back]) / (back * np.log(2))
+        growth = np.log(spacing / first_spacing) / (np.log(2) * max(at - 1.5, 1))
+        noise = 1 / np.sqrt(np.maximum(depth, 1))
+        heaviness = np.clip(np.nan_to_num(growth) + 0.1 * noise, _LIGHTEST, _HEAVIEST)
+        is_last = depths[at] == 0 if at < len(depths) else np.ones(len(bulk), bool)
+        folds = np.where(is_last, np.log(np.maximum(depth, 1) / chance), 2.2 + 3 * noise)
+        scale = np.maximum(spacing, bulk * noise) * (1 + 0.5 * noise)
+        step = scale * np.expm1(heaviness * folds) / heaviness
+        bound = rungs[at] + np.maximum(step, np.maximum(3 * bulk, rungs[at]))
+        ends = is_last if at == len(depths) else is_last | (rungs[at + 1] > bound)
+        ends = ends & np.isnan(distance)
+        distance[ends], index[ends] = bound[ends], np.nan_to_num(growth[ends], neginf=0, posinf=1)
+    return Reach(distance, index)

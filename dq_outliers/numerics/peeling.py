@@ -1,0 +1,99 @@
+"""Removes a sample's extremes one by one, knowing only its tails and a summary of the rest."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from dq_outliers.numerics.arrays import Bools, Floats, Ints
+
+Side = Literal["both", "low", "high"]
+
+
+class Core(NamedTuple):
+    """A summary of some values. `root` is the square root of their sum of squared deviations."""
+
+    size: int
+    mean: float
+    root: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Core:
+        if not len(values):
+            return cls(0, 0.0, 0.0)
+        middle = values[len(values) // 2]
+        deviations = values / 2 - middle / 2
+        scale = max(deviations.max(), -deviations.min()) or 1.0
+        deviations /= scale
+        shift = deviations.mean()
+        deviations -= shift
+        root = np.sqrt(np.einsum("i,i", deviations, deviations))
+        return cls(len(values), float(middle + 2 * shift * scale), float(2 * root * scale))
+
+    def joined(self, other: Core) -> Core:
+        if not self.size or not other.size:
+            return self if self.size else other
+        size, apart = self.size + other.size, other.mean - self.mean
+        between = apart * np.sqrt(self.size * other.size / size)
+        root = np.hypot(np.hypot(self.root, other.root), between)
+        return Core(size, self.mean + apart * (other.size / size), float(root))
+
+
+class Tails(NamedTuple):
+    """A sample as its lowest and highest values, in one ascending array, and the rest.
+
+    Unless the core is empty, `ends` holds as many low values as high ones.
+    """
+
+    ends: Floats
+    core: Core
+
+    def without(self, low: int, high: int) -> Core:
+        """The summary of the sample less its `low` lowest and `high` highest values."""
+        return self.core.joined(Core.of(self.ends[low : len(self.ends) - high]))
+
+
+class Steps(NamedTuple):
+    """The sample before each removal, and the value that is then removed."""
+
+    size: Ints
+    mean: Floats
+    deviation: Floats
+    value: Floats
+    from_top: Bools
+
+
+def peel(tails: Tails, steps: int, side: Side) -> Steps:
+    """Remove the value furthest from the mean, `steps` times."""
+    from_top = _order(tails, steps) if side == "both" else np.full(steps, side == "high")
+    high = np.cumsum(from_top)
+    value = tails.ends[np.where(from_top, -high, np.arange(steps) - high)]
+    # Built by adding the values back, because subtracting a huge one would wreck the sums.
+    rest = tails.without(steps - int(high[-1]), int(high[-1]))
+    added = value[::-1] - rest.mean
+    size = rest.size + np.arange(1, steps + 1)
+    shift = np.cumsum(added / size[-1]) * (size[-1] / size)
+    growth = (added - np.append(0.0, shift[:-1])) * np.sqrt((size - 1) / size)
+    root = np.hypot.accumulate(np.append(rest.root, growth))[1:]
+    deviation = root / np.sqrt(size - 1)
+    return Steps(size[::-1], (rest.mean + shift)[::-1], deviation[::-1], value, from_top)
+
+
+def _order(tails: Tails, steps: int) -> Bools:
+    half = len(tails.ends) // 2
+    size = tails.core.size + len(tails.ends)
+    centred = (tails.ends - tails.ends[half]) / size
+    # Sums run outward from the middle, so a huge value is in none but its own.
+    core = tails.core.size * ((tails.core.mean - tails.ends[half]) / size)
+    inner = np.concatenate([-np.cumsum(centred[:half][::-1])[::-1], [0], np.cumsum(centred[half:])])
+    lows, highs = centred[:steps].tolist(), centred[::-1][:steps].tolist()
+    below, above = inner[:steps].tolist(), (inner[::-1][:steps] + core).tolist()
+    order = []
+    low = high = 0
+    for left in range(size, size - steps, -1):
+        from_top = (highs[high] + lows[low]) * left >= 2 * (above[high] - below[low])
+        order.append(from_top)
+        high += from_top
+        low += not from_top
+    return np.array(order, dtype=bool)

@@ -1,0 +1,54 @@
+"""The median and the median absolute deviation within a moving window."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dq_outliers.numerics.arrays import Floats, Ints, by_block
+
+
+def rolling_median(values: Floats, window: int) -> Floats:
+    """Centred, for an odd window. Each end uses the nearest whole window."""
+    from scipy.ndimage import median_filter
+
+    half = window // 2
+
+    def inner(block: slice) -> Floats:
+        medians: Floats = median_filter(values[block.start : block.stop + 2 * half], window)
+        return medians[half:-half]
+
+    return np.pad(np.concatenate(by_block(inner, len(values) - 2 * half, 1 << 15)), half, "edge")
+
+
+def window_mad(values: Floats, medians: Floats, window: int, positions: Ints) -> Floats:
+    """The median absolute deviation of the windows at some positions."""
+    windows, half = sliding_window_view(values, window), window // 2
+
+    def mad(block: slice) -> Floats:
+        at = positions[block]
+        deviations = np.abs(windows[np.clip(at - half, 0, len(windows) - 1)] - medians[at, None])
+        deviations.sort(axis=1)
+        return deviations[:, half].copy()
+
+    return np.concatenate(by_block(mad, len(positions), max(1, (1 << 17) // window)))
+
+
+def mad_at_most(values: Floats, medians: Floats, window: int, bounds: Floats) -> Ints:
+    """The ends, and the positions whose window's deviation is within their bound.
+
+    That holds when most of the window lies within the bound, and counting is cheaper than sorting.
+    """
+    half, length = window // 2, len(values)
+
+    def search(block: slice) -> Ints:
+        centre = slice(block.start + half, block.stop + half)
+        low, high = medians[centre] - bounds[centre], medians[centre] + bounds[centre]
+        within = np.zeros(len(low), np.uint8 if window < 256 else np.uint16)
+        for offset in range(window):
+            neighbours = values[block.start + offset : block.stop + offset]
+            within += ((neighbours >= low) & (neighbours <= high)).view(np.uint8)
+        return np.flatnonzero(within > half) + centre.start
+
+    inner = by_block(search, length - 2 * half, 1 << 15)
+    return np.concatenate([np.arange(half), *inner, np.arange(length - half, length)])
