@@ -1,0 +1,1 @@
+"""Statistics and row predicates on a table, wherever it lives. Rules see only `Table`."""

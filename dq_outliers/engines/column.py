@@ -1,0 +1,243 @@
+"""One pandas column, whatever its dtype, as the few arrays that statistics need."""
+
+from __future__ import annotations
+
+import datetime as dt
+import numbers
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pandas.api import types as dtypes
+
+from dq_outliers.engines.types import (
+    FLOAT32,
+    LARGE_INTEGER,
+    ORDERED,
+    ColumnType,
+    Kind,
+    Units,
+    in_python,
+)
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, some_positions
+
+_KINDS_OF_CELL: tuple[tuple[Any, Kind], ...] = (
+    (bool | np.bool_, "boolean"),
+    (dt.timedelta | np.timedelta64, "duration"),
+    (numbers.Real | Decimal, "number"),
+    (dt.date | np.datetime64, "date"),
+    (str | dt.time, "text"),
+)
+_TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+class Codes(NamedTuple):
+    """Each cell as the index of its value, or -1 if it is missing."""
+
+    codes: Ints
+    values: Any
+
+
+class Column:
+    def __init__(self, series: pd.Series, whole: Column | None = None) -> None:
+        """`whole` is the column that this is part of, whose type and units it keeps."""
+        self._given, self._whole = series, whole
+
+    @property
+    def type(self) -> ColumnType:
+        return self._typed[0]
+
+    @property
+    def series(self) -> pd.Series:
+        """The cells in one dtype. Strays are missing here."""
+        return self._typed[1]
+
+    @property
+    def strays(self) -> Bools | None:
+        return self._typed[2]
+
+    def part(self, rows: Ints) -> Column:
+        return Column(self._given.iloc[rows], self._whole or self)
+
+    def cell(self, row: int) -> Any:
+        return _cell(self._given.iloc[row])
+
+    def cells(self, rows: Ints) -> list[Any]:
+        return [_cell(value) for value in self._given.array[rows]]
+
+    def missing(self) -> Bools:
+        if self.type.kind == "number" and self.strays is None and not self.type.integer:
+            return np.isnan(self.raw())
+        missing: Bools = self._given.isna().to_numpy()
+        return missing
+
+    @cached_property
+    def units(self) -> Units:
+        if self._whole:
+            return self._whole.units
+        if self.type.integer and self.series.dtype.itemsize == 8:
+            some = self.series.iloc[some_positions(len(self.series), 1001)].dropna()
+            middle = int(np.sort(some.to_numpy())[len(some) // 2]) if len(some) else 0
+            return Units(self.type, middle if abs(middle) > LARGE_INTEGER else 0)
+        return Units(self.type)
+
+    def raw(self) -> NDArray[Any]:
+        """The values in `units`, without a copy where the dtype allows it. Missing ones are NaN."""
+        series, kind = self.series, self.type.kind
+        if kind in ("date", "duration"):
+            ticks = (series.dt.tz_convert(None) if self.type.zone else series).to_numpy()
+            seconds: Floats = ticks.view(np.int64) / _TICKS[np.datetime_data(ticks.dtype)[0]]
+            seconds[np.isnat(ticks)] = np.nan
+            return seconds
+        if kind not in ("number", "boolean"):
+            return np.full(len(series), np.nan)
+        if origin := self.units.origin:
+            whole = series.fillna(origin).to_numpy(
+                np.uint64 if series.dtype.kind == "u" else np.int64
+            )
+            # In halves, because the difference itself may not fit in 64 bits.
+            high = ((whole >> 32).astype(float) - (origin >> 32)) * 2.0**32
+            shifted = high + ((whole & 0xFFFFFFFF).astype(float) - (origin & 0xFFFFFFFF))
+            return np.where(series.isna(), np.nan, shifted)
+        if isinstance(series.dtype, np.dtype):
+            return np.asarray(series)
+        if isinstance(series.dtype, pd.ArrowDtype) and kind == "number":
+            return np.asarray(pa.array(series).to_numpy(zero_copy_only=False))
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
+
+    def floats(self) -> Floats:
+        return self.raw().astype(float, copy=False)
+
+    def codes(self) -> Codes:
+        """Numbered by first appearance. Strays keep their own value."""
+        cells = self.series if self.strays is None else self._given
+        if self.type.kind == "number" and isinstance(cells.dtype, pd.ArrowDtype):
+            cells = cells.mask(self.missing())
+        return Codes(*pd.factorize(cells))
+
+    def differs(self, other: Column) -> Bools:
+        """Where two columns of one kind differ. Missing cells are equal."""
+        exact = self.type.integer and other.type.integer
+        if self.type.kind in ORDERED and self.strays is other.strays and not exact:
+            mine, theirs = self._comparable(other), other._comparable(self)
+            unequal = np.asarray(mine != theirs)
+            return unequal & ~(pd.isna(mine) & pd.isna(theirs)) if unequal.any() else unequal
+        if (
+            exact
+            and isinstance(self.series.dtype, np.dtype)
+            and isinstance(other.series.dtype, np.dtype)
+        ):
+            return np.asarray(self.series.to_numpy() != other.series.to_numpy())
+        return self._unequal(other)
+
+    def _comparable(self, other: Column) -> Any:
+        if self.series.dtype == other.series.dtype and self.series.dtype.kind in "mM":
+            return self.series.array
+        return self.raw() + float(self.units.origin) if self.units.origin else self.raw()
+
+    def _unequal(self, other: Column) -> Bools:
+        mine, theirs = (c.series if c.strays is None else c._given for c in (self, other))
+        if mine.dtype != theirs.dtype or mine.dtype == object:
+            mine, theirs = (
+                cells.astype(object).where(cells.notna(), None) for cells in (mine, theirs)
+            )
+        unequal = pd.array(mine.array != theirs.array).to_numpy(bool, na_value=True)
+        differs: Bools = unequal & ~(self.missing() & other.missing())
+        return differs
+
+    @cached_property
+    def _typed(self) -> tuple[ColumnType, pd.Series, Bools | None]:
+        series = _plain(self._given)
+        if series.dtype == object:
+            return _from_objects(series, self._whole.type.kind if self._whole else None)
+        return _type_of(series.dtype), series, None
+
+
+def _cell(value: Any) -> Any:
+    return None if dtypes.is_scalar(value) and pd.isna(value) else in_python(value)
+
+
+def _plain(series: pd.Series) -> pd.Series:
+    """Undo the wrappers that only change how values are stored."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return series.sparse.to_dense()
+    if isinstance(dtype, pd.PeriodDtype):
+        return series.dt.to_timestamp()
+    if isinstance(dtype, pd.CategoricalDtype):
+        if dtypes.infer_dtype(dtype.categories) == "string":
+            return series
+        values = dtype.categories.array
+        values = pd.array(values, "Int64") if values.dtype.kind == "i" else values
+        return _plain(pd.Series(values.take(series.cat.codes.to_numpy(), allow_fill=True)))
+    if isinstance(dtype, pd.ArrowDtype):
+        arrow = dtype.pyarrow_dtype
+        if pa.types.is_dictionary(arrow):
+            return _plain(series.astype(pd.ArrowDtype(arrow.value_type)))
+        if pa.types.is_string_view(arrow):
+            return pd.Series(
+                pd.arrays.ArrowExtensionArray(pa.array(series).cast(pa.large_string()))
+            )
+        if pa.types.is_decimal(arrow):  # through text, because Arrow's own cast rounds twice
+            return pd.Series(pa.array(series).cast(pa.string()).cast(pa.float64()).to_pandas())
+        if pa.types.is_temporal(arrow):
+            return pa.array(series).to_pandas(date_as_object=False)
+        if pa.types.is_nested(arrow) or pa.types.is_null(arrow):
+            return pd.Series(pa.array(series).to_pylist(), dtype=object)
+    return series
+
+
+def _type_of(dtype: Any) -> ColumnType:
+    if dtype.kind in "iu":
+        return ColumnType("number", integer=True)
+    if dtype.kind == "f":
+        return FLOAT32 if dtype.itemsize < 8 else ColumnType("number")
+    if dtype.kind == "M":
+        return ColumnType("date", zone=getattr(dtype, "tz", None))
+    if dtype.kind in "mb":
+        return ColumnType("duration" if dtype.kind == "m" else "boolean")
+    is_text = isinstance(dtype, pd.CategoricalDtype) or dtypes.is_string_dtype(dtype)
+    return ColumnType("text" if is_text else "other")
+
+
+def _from_objects(
+    series: pd.Series, kind: Kind | None
+) -> tuple[ColumnType, pd.Series, Bools | None]:
+    """An object column is of the kind that most of its cells are."""
+    if kind in (None, "text") and len(series) and dtypes.infer_dtype(series) == "string":
+        return ColumnType("text"), series, None
+    present = series.notna().to_numpy()
+    codes, classes = pd.factorize(np.frompyfunc(type, 1, 1)(series.to_numpy()))
+    kinds = np.array(
+        [next((k for base, k in _KINDS_OF_CELL if issubclass(c, base)), "other") for c in classes],
+        str,
+    )
+    counts = np.bincount(codes[present], minlength=len(kinds))
+    totals = {str(one): counts[kinds == one].sum() for one in kinds[counts > 0]}
+    chosen: Any = kind or max(
+        totals, key=lambda one: (totals[one], one in ORDERED), default="empty"
+    )
+    if chosen not in ORDERED:
+        if chosen == "boolean" and len(totals) <= 1:
+            return ColumnType("boolean"), series.astype("boolean"), None
+        text = series.map(str if chosen == "text" else repr).astype(object).where(present, None)
+        return ColumnType("text" if chosen == "boolean" else chosen), text, None
+    fits = (kinds == chosen)[codes] & present
+    strays = present & ~fits
+    typed = _converted(series.where(fits, None), chosen)
+    return _type_of(typed.dtype), typed, strays if strays.any() else None
+
+
+def _converted(cells: pd.Series, kind: Kind) -> pd.Series:
+    if kind == "duration":
+        return pd.to_timedelta(cells)
+    if kind == "date":
+        zoned = any(getattr(value, "tzinfo", None) for value in cells)
+        return cells.astype("datetime64[us]") if not zoned else pd.to_datetime(cells, utc=True)
+    if dtypes.infer_dtype(cells) == "integer" and cells.dropna().map(abs).max() < 2**63:
+        return cells.astype("Int64")
+    return cells.astype(float)

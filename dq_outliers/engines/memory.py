@@ -1,0 +1,276 @@
+"""The engine for tables that are already in memory, which can answer every rule."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dq_outliers import limits, wording
+from dq_outliers.engines.column import Column
+from dq_outliers.engines.layout import Layout, combined_codes
+from dq_outliers.engines.memory_numbers import GroupedNumbers, WholeNumbers
+from dq_outliers.engines.notes import FileNotes
+from dq_outliers.engines.numbers import Numbers
+from dq_outliers.engines.row_names import RowNames
+from dq_outliers.engines.table import Condition, Flags, Groups, Table
+from dq_outliers.engines.types import ORDERED, ColumnType, in_python, label_text
+from dq_outliers.errors import Unfit
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, greatest, in_threads, some_positions
+from dq_outliers.numerics.ellipsoid import Ellipsoid
+
+_Answer = TypeVar("_Answer")
+_THREADED_ROWS = 50_000
+_GLANCE = 256
+_SKETCHED_ROWS = 500_000
+
+
+class MemoryTable(Table):
+    """A pandas frame, or some of its rows. Flags always count positions in the whole frame."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        key: Sequence[str] = (),
+        *,
+        positional: bool = True,
+        redact: bool = False,
+    ) -> None:
+        """A frame is not `positional` if its rows came from an engine, in no lasting order."""
+        self.frame, self.root = frame, self
+        self.notes = FileNotes.of(frame)
+        labels = [label_text(label) for label in frame.columns]
+        self.repeated = {label: count for label, count in Counter(labels).items() if count > 1}
+        self.names = distinct_names(labels)
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self.row_names = RowNames(self, [name for name in key if name in self._places], redact)
+        self.positional = positional
+        self._become(None, ())
+
+    def _become(self, rows: Ints | None, by: tuple[str, ...]) -> None:
+        self.rows, self._by = rows, by
+        self.known: dict[Hashable, Any] = {}
+        self._columns: dict[str, Column] = {}
+        self._views: dict[Hashable, MemoryTable] = {}
+        self._lock = threading.Lock()
+
+    def part(self, rows: Ints | None, by: tuple[str, ...] = ()) -> MemoryTable:
+        """Some rows, by position in this table, in the order given."""
+        part = object.__new__(MemoryTable)
+        vars(part).update({k: v for k, v in vars(self).items() if k not in ("layout", "groups")})
+        part._become(self.rows if rows is None else self.in_root(rows), by)
+        if rows is None:
+            part._columns = self._columns
+        return part
+
+    def in_root(self, rows: Ints) -> Ints:
+        return rows if self.rows is None else self.rows[rows]
+
+    def flags(self, rows: Ints, badness: Floats | None = None, groups: Ints | None = None) -> Flags:
+        badness = np.broadcast_to(0.0, len(rows)) if badness is None else badness
+        return Flags(len(rows), self.root, self.in_root(rows), badness, groups)
+
+    def row_name(self, row: int) -> str:
+        return self.root.row_names.one(int(self.in_root(np.array([row]))[0]))
+
+    def stretch_name(self, first: int, last: int) -> str:
+        return self.root.row_names.stretch(*map(int, self.in_root(np.array([first, last]))))
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            if self.rows is None:
+                self._columns[name] = Column(self.frame.iloc[:, self._places[name]])
+            else:
+                self._columns[name] = self.root.column(name).part(self.rows)
+        return self._columns[name]
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        matrix = np.empty((self.row_count, len(names)), order="F")
+        for place, name in enumerate(names):
+            matrix[:, place] = self.column(name).raw()
+        return matrix
+
+    @property
+    def row_count(self) -> int:
+        return len(self.frame) if self.rows is None else len(self.rows)
+
+    @cached_property
+    def layout(self) -> Layout:
+        codes = combined_codes([self.column(name) for name in self._by])
+        if len(codes) and codes.max() >= limits.GROUPS:
+            raise Unfit(f"`by` makes more than the limit of {limits.GROUPS:,} groups.", *self._by)
+        return Layout(codes)
+
+    @cached_property
+    def groups(self) -> Groups:
+        if not self._by:
+            return Groups(np.array([self.row_count]))
+
+        def values(group: int) -> list[Any]:
+            return [self.column(name).cell(self.layout.first_rows[group]) for name in self._by]
+
+        return Groups(self.layout.sizes, self._by, values)
+
+    def parts(self) -> list[MemoryTable]:
+        """Each group as a table of its own, for rules that take one at a time."""
+        if len(self.groups) > limits.PARTS:
+            raise Unfit(f"This rule judges at most {limits.PARTS:,} groups.", *self._by)
+        return [self.part(rows) for rows in self.layout.members()] if self._by else [self]
+
+    def type_of(self, name: str) -> ColumnType:
+        return self.root.column(name).type
+
+    def view(self, where: tuple[Condition, ...] = (), by: tuple[str, ...] = ()) -> MemoryTable:
+        if not where and by == self._by:
+            return self
+        with self._lock:
+            if (where, by) not in self._views:
+                meets = [self.meets(condition) for condition in where]
+                rows = np.flatnonzero(np.logical_and.reduce(meets)) if where else None
+                self._views[where, by] = self.part(rows, by)
+            return self._views[where, by]
+
+    def meets(self, condition: Condition) -> Bools:
+        column = self.column(condition.column)
+        _, values, low, high = condition.typed(column.type)
+        cells, missing = column.series, column.missing()
+        if values:
+            given = [value for value in values if value is not None]
+            found = cells.isin(given).to_numpy(bool) if given else False
+            return np.where(missing, None in values, found)
+        cells = cells.astype("string") if column.type.kind not in ORDERED else cells
+        inside = ~missing
+        for bound, compare in ((low, cells.ge), (high, cells.le)):
+            if bound is not None and inside.any():
+                inside &= compare(bound).to_numpy(bool, na_value=False)
+        return inside
+
+    def holding(self, condition: Condition) -> Flags:
+        return self.flags(np.flatnonzero(self.meets(condition)))
+
+    def numbers(self, name: str) -> Numbers:
+        return (GroupedNumbers if self._by else WholeNumbers)(self, name)
+
+    def _count(self, mask: Bools) -> Ints:
+        if not self._by:
+            return np.array([np.count_nonzero(mask)])
+        return np.bincount(self.layout.codes[mask], minlength=len(self.groups))
+
+    def present(self, name: str) -> Ints:
+        return self.groups.sizes - self._count(self.column(name).missing())
+
+    def varies(self, name: str) -> Bools:
+        if not self._by and self.row_count > _GLANCE and self._glance().varies(name)[0]:
+            return np.array([True])
+        codes = self.column(name).codes().codes
+        if not self._by:
+            return np.array([codes.max(initial=0) > 0])
+        padded = self.layout.padded(np.where(codes < 0, np.nan, codes))
+        return self.layout.reduce(np.fmin, padded) < self.layout.reduce(np.fmax, padded)
+
+    def _glance(self) -> MemoryTable:
+        if "glance" not in self._views:
+            self._views["glance"] = self.part(some_positions(self.row_count, _GLANCE))
+        return self._views["glance"]
+
+    def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
+        column = self.column(name)
+        if not self._by and column.type.kind == "number" and not column.units.origin:
+            values = column.floats()
+            distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+            return [[(float(distinct[at]), int(counts[at])) for at in greatest(counts, most)]]
+        codes, labels = column.codes()
+        rows = self.layout.members() if self._by else [slice(None)]
+        found = []
+        for members in (codes[part] for part in rows):
+            seen, counts = np.unique(members[members >= 0], return_counts=True)
+            found.append([(labels[seen[at]], int(counts[at])) for at in greatest(counts, most)])
+        return [[(in_python(value), count) for value, count in group] for group in found]
+
+    def signature(self, name: str, thorough: bool) -> Sequence[Any]:
+        table = self if thorough or self._by else self._glance()
+        column = table.column(name)
+        if column.type.kind in ORDERED:
+            values = column.floats() + float(column.units.origin)  # also turns -0.0 into 0.0
+            values[np.isnan(values)] = np.nan
+            hashes = pd.util.hash_array(values)
+        else:
+            hashes = (column.codes().codes + 2).astype(np.uint64)
+        hashes *= pd.util.hash_array(np.arange(len(hashes)))
+        if not self._by:
+            return [int(hashes.sum())]
+        starts = np.cumsum(self.layout.sizes) - self.layout.sizes
+        return list(np.add.reduceat(hashes[self.layout.order], starts).tolist())
+
+    def mismatches(self, first: str, second: str) -> Ints:
+        return self._count(self.column(first).differs(self.column(second)))
+
+    def beyond(self, names: Sequence[str], shape: Ellipsoid, cut: float) -> tuple[int, Flags]:
+        values = self.matrix(names)
+        complete = ~np.isnan(values).any(axis=1)
+        squared = shape.squared_distances(values)
+        rows = np.flatnonzero(complete & (squared > cut))
+        return int(complete.sum()), self.flags(rows, squared[rows])
+
+    def strays(self, name: str) -> Flags | None:
+        strays = self.column(name).strays
+        return None if strays is None else self.flags(np.flatnonzero(strays))
+
+    def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> MemoryTable:
+        if not order_by:
+            return self
+        keys = pd.DataFrame({at: self.column(n).series.array for at, n in enumerate(order_by)})
+        return self.part(keys.sort_values(list(keys), kind="stable").index.to_numpy(), self._by)
+
+    def sample(self, names: Sequence[str]) -> MemoryTable:
+        return self
+
+    def sketch(self, name: str) -> Floats:
+        values = self.at_most(_SKETCHED_ROWS).column(name).floats()
+        return np.sort(values[np.isfinite(values)])
+
+    def at_most(self, rows: int) -> MemoryTable:
+        """This table, or a seeded sample of it in the same order."""
+        return self if self.row_count <= rows else self.part(some_positions(self.row_count, rows))
+
+    def run(self, tasks: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
+        with np.errstate(all="ignore"):
+            return in_threads(lambda task: task(), tasks, self.row_count >= _THREADED_ROWS)
+
+    def each(self, ask: Callable[[Any], _Answer], items: Sequence[Any]) -> list[_Answer]:
+        return in_threads(ask, items, self.row_count >= _THREADED_ROWS)
+
+
+def numbers_of(values: Floats) -> Numbers:
+    """The statistics of a plain array."""
+    return MemoryTable(pd.DataFrame({"values": values}, copy=False)).numbers("values")
+
+
+def distinct_names(labels: Sequence[str]) -> list[str]:
+    """A label that comes again is numbered: `x`, `x (2)`."""
+    taken, seen, names = set(labels), Counter[str](), []
+    for label in labels:
+        name = label
+        while seen[label] and name in taken:
+            name = f"{label} ({seen[label] + 1})"
+            seen[label] += name in taken
+        seen[label] += 1
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def respelled(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    """A file's headers in the suite's spelling, where only case or spacing sets them apart."""
+    absent = {wording.folded(name): name for name in wanted if name not in frame.columns}
+    if not absent or not FileNotes.of(frame).from_file:
+        return frame
+    folds = {label: wording.folded(str(label)) for label in frame.columns if label not in wanted}
+    counts = Counter(folds.values())
+    changes = {label: absent[f] for label, f in folds.items() if f in absent and counts[f] == 1}
+    return frame.set_axis([changes.get(label, label) for label in frame.columns], axis=1)

@@ -1,0 +1,199 @@
+"""Lazy Polars frames, DuckDB relations and Spark frames, through narwhals."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+import pyarrow as pa
+
+from dq_outliers.engines.opening import as_pandas
+from dq_outliers.engines.pushdown.source import SCATTER, SPAN, Expr, Form, Rows, Source
+from dq_outliers.engines.types import FLOAT32, ColumnType
+
+
+class FrameSource(Source):
+    """Narwhals has no sampling, epoch seconds or local tables for all three, so subclasses do those."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+        self._dtypes = dict(nw.from_native(native).collect_schema())
+        self._places = {name: place for place, name in enumerate(self._dtypes)}
+        self.types = {name: _type_of(dtype) for name, dtype in self._dtypes.items()}
+
+    def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
+        """A native frame of some columns under new names, each as seconds if so marked."""
+        raise NotImplementedError
+
+    def _local(self, small: pd.DataFrame) -> Any:
+        raise NotImplementedError
+
+    def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
+        picked = {
+            alias: (name, form == "number" and self.types[name].kind in ("date", "duration"))
+            for alias, (name, form) in columns.items()
+        }
+        cleaned = {}
+        for alias, (name, form) in columns.items():
+            kind, column = self.types[name].kind, nw.col(alias)
+            if self._dtypes[name].is_float():
+                column = nw.when(~column.is_nan()).then(column)
+            if form == "number":
+                column = (column.cast(nw.Int32) if kind == "boolean" else column).cast(nw.Float64)
+            cleaned[alias] = (
+                column.cast(nw.String) if kind in ("text", "empty") and form == "cell" else column
+            )
+        return nw.from_native(self._picked(picked, share)).select(**cleaned)
+
+    def column(self, name: str) -> Expr:
+        return nw.col(name)
+
+    def literal(self, value: Any) -> Expr:
+        return nw.lit(value, nw.Float64 if isinstance(value, float) or value is None else None)
+
+    def when(self, cases: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
+        for condition, value in reversed(cases):
+            then = nw.when(condition).then(value)
+            otherwise = then if otherwise is None else then.otherwise(otherwise)
+        return otherwise
+
+    def call(self, function: str, *arguments: Any) -> Expr:
+        if function == "joined":
+            return nw.concat_str(arguments)
+        first, *others = arguments
+        if function in ("as_float", "as_text"):
+            return first.cast(nw.Float64 if function == "as_float" else nw.String)
+        return getattr(first, function)(*others)
+
+    def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
+        return rows.with_columns(**columns).select(*columns)
+
+    def where(self, rows: Rows, condition: Expr) -> Rows:
+        return rows.filter(condition)
+
+    def stacked(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
+        rows = rows.filter(
+            nw.any_horizontal(*(~nw.col(name).is_null() for name in values), ignore_nulls=True)
+        )
+        rows = rows.rename({name: str(task) for task, name in enumerate(values)})
+        rows = rows.unpivot(
+            [str(task) for task in range(len(values))], index=list(kept), variable_name="task"
+        )
+        return rows.filter(~nw.col("value").is_null()).with_columns(nw.col("task").cast(nw.Int64))
+
+    def aggregate(
+        self, rows: Rows, keys: Sequence[str], columns: Mapping[str, tuple[str, str]]
+    ) -> Rows:
+        outputs = {
+            alias: getattr(nw.col(name), function)() for alias, (function, name) in columns.items()
+        }
+        return rows.group_by(*keys).agg(**outputs) if keys else rows.select(**outputs)
+
+    def join(self, rows: Rows, small: pd.DataFrame, on: Sequence[str]) -> Rows:
+        other = nw.from_native(self._local(small))
+        return rows.join(other, on=list(on)) if on else rows.join(other, how="cross")
+
+    def numbered(self, rows: Rows, within: Sequence[str], order: Sequence[str]) -> Rows:
+        return rows.with_columns(place=nw.col(within[0]).cum_count().over(*within, order_by=order))
+
+    def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame:
+        rows = rows.sort(*order, nulls_last=True) if order else rows
+        return as_pandas(rows.collect(backend="pyarrow").to_native())
+
+
+class PolarsSource(FrameSource):
+    def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
+        import polars as pl
+
+        def pick(name: str, as_seconds: bool) -> Any:
+            column, kind = pl.nth(self._places[name]), self.types[name].kind
+            if as_seconds:
+                return (
+                    column.dt.epoch("us") if kind == "date" else column.dt.total_microseconds()
+                ) / 1e6
+            return (
+                column.map_elements(
+                    lambda cell: str(cell.to_list() if hasattr(cell, "to_list") else cell),
+                    pl.String,
+                )
+                if kind == "other"
+                else column
+            )
+
+        rows = self._native
+        if share < 1:
+            rows = rows.filter(
+                pl.int_range(pl.len(), dtype=pl.Int64) * SCATTER % SPAN < int(share * SPAN)
+            )
+        return rows.select(**{alias: pick(*wanted) for alias, wanted in columns.items()})
+
+    def _local(self, small: pd.DataFrame) -> Any:
+        import polars as pl
+
+        return pl.from_arrow(pa.Table.from_pandas(small, preserve_index=False)).lazy()  # type: ignore[union-attr]
+
+
+class DuckDBSource(FrameSource):
+    def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
+        def pick(name: str, as_seconds: bool) -> str:
+            column = f"#{self._places[name] + 1}"  # by position, so that no name needs quoting
+            return (
+                f"epoch({column})"
+                if as_seconds
+                else column + "::varchar" * (self.types[name].kind == "other")
+            )
+
+        picked = ", ".join(f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items())
+        if share == 1:
+            return self._native.project(picked)
+        rows = self._native.project(f"{picked}, row_number() over () as drawn")
+        return rows.filter(f"drawn * {SCATTER} % {SPAN} < {int(share * SPAN)}")
+
+    def _local(self, small: pd.DataFrame) -> Any:
+        """Built on the relation itself, since only its own connection can join it."""
+        from duckdb import ConstantExpression, FunctionExpression
+
+        columns = [
+            FunctionExpression(
+                "unnest",
+                ConstantExpression(cells.astype(object).where(cells.notna(), None).tolist()),
+            ).alias(str(name))
+            for name, cells in small.items()
+        ]
+        return self._native.limit(0).aggregate("count(*)").select(*columns)
+
+
+class SparkSource(FrameSource):
+    def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
+        def pick(name: str, as_seconds: bool) -> str:
+            column, column_type = f"given{self._places[name]}", self.types[name]
+            if not as_seconds:
+                return f"cast({column} as string)" if column_type.kind == "other" else column
+            if column_type.kind == "duration":
+                return f"cast(cast({column} as interval second) as decimal(30, 6))"
+            if column_type.zone:
+                return f"unix_micros({column}) / 1e6"
+            return f"timestampdiff(microsecond, timestamp_ntz'1970-01-01', cast({column} as timestamp_ntz)) / 1e6"
+
+        rows = self._native.toDF(*(f"given{place}" for place in self._places.values()))
+        rows = rows.sample(fraction=share, seed=0) if share < 1 else rows
+        return rows.selectExpr(
+            *(f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items())
+        )
+
+    def _local(self, small: pd.DataFrame) -> Any:
+        table = pa.Table.from_pandas(small, preserve_index=False)
+        return self._native.sparkSession.createDataFrame(table).hint("broadcast")
+
+
+def _type_of(dtype: Any) -> ColumnType:
+    if dtype.is_numeric():
+        return FLOAT32 if dtype == nw.Float32 else ColumnType("number", integer=dtype.is_integer())
+    if dtype in (nw.Date, nw.Datetime):
+        return ColumnType("date", zone=dt.UTC if getattr(dtype, "time_zone", None) else None)
+    if dtype in (nw.Duration, nw.Boolean):
+        return ColumnType("duration" if dtype == nw.Duration else "boolean")
+    return ColumnType("text" if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Time) else "other")
