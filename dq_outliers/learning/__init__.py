@@ -1,0 +1,1 @@
+"""Learns a suite from good batches, and replays a suite over past ones."""

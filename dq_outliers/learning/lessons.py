@@ -1,0 +1,158 @@
+"""How each learned rule is drawn from a column's history.
+
+A lesson gives its rule, or None if the column does not call for one, and which batch was oddest.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from dq_outliers.engines.memory import numbers_of
+from dq_outliers.learning.history import (
+    Seen,
+    at_shares,
+    oddest,
+    pooled,
+    significant,
+    to_step,
+    weight_of,
+)
+from dq_outliers.numerics.arrays import Floats
+from dq_outliers.rules.base import Rule
+from dq_outliers.rules.detectors.outliers import adaptive_fences
+from dq_outliers.rules.learned.range import Range
+from dq_outliers.rules.learned.usual_levels import SHARES, UsualLevels
+from dq_outliers.rules.learned.usual_missing import UsualMissing
+from dq_outliers.rules.learned.usual_spikes import UsualSpikes
+
+Lesson = tuple[Rule | None, int]
+FEWEST_VALUES = 20
+_NEGLIGIBLE = 0.05
+"""A move of this share of the interquartile distance is never a fault."""
+_COMMON = 6
+_PUBLIC_COUNT = 10
+"""A value that fewer rows hold is too close to a raw row to be written in a suite."""
+
+
+def missing(column: Sequence[Seen], alpha: float) -> Lesson:
+    sizes = np.array([seen.table.row_count for seen in column])
+    gaps = sizes - [seen.present for seen in column]
+    share, weight = significant(gaps.sum() / sizes.sum(), 3), significant(weight_of(gaps, sizes))
+    rule = UsualMissing(columns=[column[0].name], share=share, weight=weight, alpha=alpha)
+    return rule if share < 1 else None, int((gaps / sizes).argmax())
+
+
+def plausible_range(column: Sequence[Seen], alpha: float) -> Lesson:
+    """Far wider than anything seen, since a single row breaches it."""
+    ordered = pooled(column)
+    fences = adaptive_fences(numbers_of(ordered), alpha)
+    median = float(at_shares(ordered, [0.5])[0])
+    lower = -_plausible_top(-ordered[::-1], -median, -fences.lower[0])
+    upper = _plausible_top(ordered, median, fences.upper[0])
+    steps = [
+        max(abs(bound - end), 1e-3 * (upper - lower)) / 4
+        for bound, end in ((lower, ordered[0]), (upper, ordered[-1]))
+    ]
+    bounds = to_step(lower, steps[0], math.floor), to_step(upper, steps[1], math.ceil)
+    if column[0].kind == "duration":
+        bounds = tuple(
+            str(column[0].table.column(column[0].name).units.restore(bound)) for bound in bounds
+        )
+    ends = np.array([[median - seen.ordered[0], seen.ordered[-1] - median] for seen in column])
+    odd = (ends / (np.abs(np.median(ends, axis=0)) + 0.01 * np.abs(ends).mean() + 1e-300)).max(
+        axis=1
+    )
+    is_usable = np.isfinite([lower, upper]).all() and lower < upper
+    return Range(
+        columns=[column[0].name], lower=bounds[0], upper=bounds[1]
+    ) if is_usable else None, int(odd.argmax())
+
+
+def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
+    top, shoulder = ordered[-1], at_shares(ordered, [0.95])[0]
+    reach = max(top - median, 0.1 * (median - at_shares(ordered, [0.01])[0]))
+    # A tail of only a few values says little of how far it goes.
+    least = 3 if np.count_nonzero(ordered > median) >= 50 else 20
+    bound = median + np.clip(fence - median, least * reach, 20 * reach)
+    if top > 0:
+        return float(bound)
+    # These values keep to one side of zero, and will unless their tail is heading across it.
+    heading = top + 3 * (top - shoulder)
+    return (
+        0.0
+        if top == 0 == ordered[-3]
+        else float(min(bound, heading if heading > 0 else heading / 4))
+    )
+
+
+def levels(column: Sequence[Seen], alpha: float) -> Lesson:
+    ordered = pooled(column)
+    slack = significant(_NEGLIGIBLE * numbers_of(ordered).interquartile()[0], 1)
+    knots = np.array([to_step(knot, slack / 2) for knot in at_shares(ordered, SHARES)], object)
+    sizes = np.array([len(seen.ordered) for seen in column])
+    bounds = knots.astype(float)
+    under = np.array([np.searchsorted(seen.ordered, bounds - slack) for seen in column])
+    up_to = np.array([np.searchsorted(seen.ordered, bounds + slack, "right") for seen in column])
+    weights = [
+        min(weight_of(under[:, at], sizes), weight_of(up_to[:, at], sizes))
+        for at in range(len(SHARES))
+    ]
+    # No batch passes the extremes of them all, so those take after the quantile next to them.
+    weights[0], weights[-1] = (min(weights[at] * 2, sizes.sum(), 5000) for at in (1, -2))
+    rule = UsualLevels(
+        columns=[column[0].name],
+        quantiles=knots.tolist(),
+        slack=slack,
+        weight=[significant(weight) for weight in weights]
+        if len(column) > 1
+        else significant(min(sizes.sum(), 5000)),
+        alpha=alpha,
+    )
+    return rule, oddest(np.hstack([under, up_to]) / sizes[:, None])
+
+
+def spikes(column: Sequence[Seen], alpha: float) -> Lesson:
+    sizes = np.array([seen.present for seen in column])
+    totals: Counter[object] = sum((Counter(seen.commonest) for seen in column), Counter())
+    ranked = totals.most_common(_COMMON + 1)
+    if column[0].kind == "number" and len(totals) <= 10:  # its levels say it all
+        return None, 0
+    floor = max(
+        _PUBLIC_COUNT, 0.02 * sizes.sum(), 1.5 * ranked[-1][1] if len(ranked) > _COMMON else 0
+    )
+    common = [
+        value
+        for value, count in ranked
+        if count >= floor and np.isfinite(value if isinstance(value, float) else 0)
+    ]
+    others = [
+        max((n for value, n in seen.commonest.items() if value not in common), default=1)
+        for seen in column
+    ]
+    counts = np.array(
+        [*([seen.commonest.get(value, 0) for seen in column] for value in common), others]
+    )
+    shares = [significant(some.sum() / sizes.sum()) for some in counts]
+    rule = UsualSpikes(
+        columns=[column[0].name],
+        share=shares[-1],
+        common=[
+            (to_step(v, 0) if isinstance(v, float) else v, share)
+            for v, share in zip(common, shares, strict=False)
+        ],
+        decimals=_decimals(pooled(column)) if column[0].kind == "number" else None,
+        weight=significant(min(weight_of(some, sizes) for some in counts)),
+        alpha=alpha,
+    )
+    return rule, oddest(counts.T / sizes[:, None])
+
+
+def _decimals(values: Floats) -> int | None:
+    some = values[:: max(1, len(values) // 20_000)]
+    return next(
+        (places for places in range(7) if np.allclose(some.round(places), some, 1e-7, 0)), None
+    )

@@ -1,0 +1,85 @@
+"""Chooses the pairs of columns that go together, and learns how closely."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from dq_outliers.learning.history import Seen, at_shares, pooled, significant, to_step, weight_of
+from dq_outliers.learning.lessons import FEWEST_VALUES, Lesson
+from dq_outliers.numerics.arrays import greatest
+from dq_outliers.numerics.association import uniform_scores
+from dq_outliers.rules.learned.usual_relation import SHARES, UsualRelation, gaps_between
+
+_RELATED, _CLOSE = 0.65, 0.9
+_STUDIED_ROWS = 10_000
+
+
+def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str, bool]]:
+    """Each column's closest partner, and its next two if they are very close, and whether they rise together."""
+    names = [
+        name for name, column in columns.items() if len(set(at_shares(pooled(column), SHARES))) >= 6
+    ]
+    if len(names) < 2:
+        return []
+    tables = [seen.table for seen in min((columns[name] for name in names), key=len)]
+    tables = [table for table in tables if set(names) <= set(table.names)]
+    if not tables:
+        return []
+    values = np.vstack(
+        [table.at_most(_STUDIED_ROWS // len(tables) + 1).matrix(names) for table in tables]
+    )
+    scores = np.column_stack([uniform_scores(column) for column in values.T])
+    present = np.isfinite(values).astype(np.float32)
+    together = present.T @ present
+    correlations = np.where(
+        together >= 0.5 * len(values), scores.T @ scores / np.maximum(together, 1), 0
+    )
+    np.fill_diagonal(correlations, 0)
+    surely = _RELATED + 1 / np.sqrt(len(values))
+    pairs = {
+        (min(at, int(other)), max(at, int(other)))
+        for at, row in enumerate(np.abs(correlations))
+        for place, other in enumerate(greatest(row, 3))
+        if row[other] >= (_CLOSE if place else surely)
+    }
+    chosen = sorted(pairs, key=lambda pair: -abs(correlations[pair]))[: max(3, len(columns))]
+    return [(names[a], names[b], bool(correlations[a, b] > 0)) for a, b in sorted(chosen)]
+
+
+def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising: bool) -> Lesson:
+    names = [column[0].name, other[0].name]
+    quantiles = []
+    for seen in (column, other):
+        knots = at_shares(pooled(seen), SHARES)
+        quantiles.append(
+            [to_step(knot, np.diff(np.unique(knots)).min(initial=np.inf) / 20) for knot in knots]
+        )
+    quantiles[1] = quantiles[1] if rising else quantiles[1][::-1]
+    tables = [seen.table for seen in column]
+    gaps = [
+        (found := gaps_between(table.matrix(names), quantiles))[~np.isnan(found)]
+        if names[1] in table.names
+        else np.zeros(0)
+        for table in tables
+    ]
+    sizes, everything = np.array([len(some) for some in gaps]), np.concatenate(gaps)
+    if len(everything) < FEWEST_VALUES:
+        return None, 0
+    gap = significant(max(np.quantile(everything, 0.9), 0.05))
+    wide = np.array([np.count_nonzero(some > gap) for some in gaps])
+    widest = everything.max()
+    rule = UsualRelation(
+        columns=names,
+        quantiles=(quantiles[0], quantiles[1]),
+        gap=gap,
+        share=significant(max(wide.sum() / sizes.sum(), 0.01)),
+        max_gap=significant(min(0.3 + 2.2 * widest, 0.8))
+        if widest < 0.75 - 3 / np.sqrt(len(everything)) and gap < 0.25
+        else 1,
+        weight=significant(min(weight_of(wide[sizes > 0], sizes[sizes > 0]), 1000)),
+        alpha=alpha,
+    )
+    worst = [some.max(initial=0) + np.mean(some > gap) if len(some) else 0 for some in gaps]
+    return rule, int(np.argmax(worst))

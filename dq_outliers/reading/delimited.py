@@ -1,0 +1,138 @@
+"""CSV and its kin. No row is dropped for having too few or too many fields."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections import Counter
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dq_outliers import limits
+from dq_outliers.engines.row_names import LINE
+from dq_outliers.errors import InputError
+from dq_outliers.numerics.arrays import Ints
+from dq_outliers.reading.grid import HEAD_ROWS, filled_width, find_header, frame_of
+from dq_outliers.reading.values import Conventions
+
+_NO_DELIMITER = "\x1f"
+_END = "\x1eend\x1e"
+_SNIFFED_CHARACTERS = 12_000
+
+
+def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -> pd.DataFrame:
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    if delimiter is not None and (
+        len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\n'
+    ):
+        raise InputError("the delimiter must be one character, or `tab`.")
+    head = text[: 1 << 22].split("\n", 4 * HEAD_ROWS)[: 4 * HEAD_ROWS]
+    delimiter = delimiter or _sniff(head)
+    try:
+        reader = csv.reader(
+            (line + "\n" for line in head), delimiter=delimiter, skipinitialspace=delimiter != " "
+        )
+        rows, ends = zip(
+            *((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True
+        )
+        at = find_header(rows)
+        if len(rows[at]) == 1:  # one column, so a comma in it is part of a value
+            delimiter = _NO_DELIMITER
+        widths = Counter(len(row) for row in rows[at + 1 :] if filled_width(row))
+        width = (
+            max(widths, key=lambda one: widths[one])
+            if widths and len(rows[at]) > 1
+            else len(rows[at])
+        )
+        if max(width, len(rows[at])) > limits.COLUMNS:
+            raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns.")
+        body = "".join(text.split("\n", ends[at])[ends[at] :])
+        columns, fields, spans = _parse(body, delimiter, width, len(rows[at]))
+    except csv.Error as error:
+        raise InputError(f"it cannot be split into fields: {error}.") from None
+    lines = ends[at] + 1 + np.cumsum(spans) - spans
+    if not len(lines) or columns[0][-1].as_py() != _END:
+        raise InputError(
+            f"the quote opened on line {lines[-1]:,} is never closed; the file may be cut short."
+        )
+    conventions = conventions._replace(semicolons=delimiter == ";")
+    return frame_of(
+        rows[at], [column[:-1] for column in columns], lines[:-1], LINE, conventions, fields[:-1]
+    )
+
+
+def _sniff(head: list[str]) -> str:
+    from clevercsv import Detector
+
+    sample = "\n".join([line for line in head if line.strip()][:HEAD_ROWS])
+    sample = sample[: max(_SNIFFED_CHARACTERS, sample.rfind("\n", 0, _SNIFFED_CHARACTERS))]
+    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    return (dialect.delimiter if dialect else None) or ","
+
+
+def _parse(body: str, delimiter: str, width: int, named: int) -> tuple[list[Any], Ints, Ints]:
+    """Columns of text, each row's number of fields, and how many lines each row takes.
+
+    A last row is added, which only an unclosed quote can swallow.
+    """
+    content = f"{body}{'' if body.endswith(chr(10)) or not body else chr(10)}{_END}{delimiter * (width - 1)}\n".encode()
+    odd: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    names = [str(at) for at in range(width)]
+    if f'{delimiter} "'.encode() in content:  # Arrow knows no space before a quote
+        rewritten = io.StringIO()
+        rows = csv.reader(io.StringIO(content.decode()), delimiter=delimiter, skipinitialspace=True)
+        csv.writer(rewritten, delimiter=delimiter, lineterminator="\n").writerows(rows)
+        content = rewritten.getvalue().encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    columns += [pa.repeat("", len(table))] * (named + 1 - width)
+    fields = np.full(len(table) + len(odd), width)
+    if odd:
+        columns = _with_odd_rows([*columns, pa.repeat("", len(table))], odd, delimiter, fields)
+    spans = np.ones(len(fields), int)
+    if content.count(b"\n") != len(fields):
+        spans += np.sum([pc.count_substring(column, "\n") for column in columns], axis=0)
+    return columns, fields, spans
+
+
+def _with_odd_rows(
+    columns: list[Any], odd: dict[int, str], delimiter: str, fields: Ints
+) -> list[Any]:
+    """Put back the rows of another width. The last column takes whatever is left over."""
+    width = len(columns)
+    rows = [next(csv.reader([text], delimiter=delimiter), []) for text in odd.values()]
+    places = np.array(list(odd))
+    fields[places] = [len(row) for row in rows]
+    fitted = [
+        [*row[: width - 1], *[""] * (width - 1 - len(row)), "".join(row[width - 1 :])]
+        for row in rows
+    ]
+    order = np.argsort(np.concatenate([np.delete(np.arange(len(fields)), places), places]))
+    return [
+        pa.concat_arrays([column, pa.array(cells, pa.string())]).take(order)
+        for column, cells in zip(columns, zip(*fitted, strict=True), strict=True)
+    ]

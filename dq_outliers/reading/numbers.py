@@ -1,0 +1,88 @@
+"""Numbers as people write them: with a decimal point or comma, grouped or not."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dq_outliers import wording
+from dq_outliers.engines.cells import matching
+from dq_outliers.numerics.arrays import Ints
+
+_SPACES = " '\u2019\u00a0\u202f\u2009"
+_SIGNS = "[$\u20ac\u00a3\u00a5%]"
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$|^[-+]?(?i:inf|infinity)$"
+_TIDYING = [
+    (f"[{_SPACES}]*{_SIGNS}[{_SPACES}]*", ""),
+    ("^[\u2212\u2013]", "-"),
+    (r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", r"-\1\2"),
+]
+
+
+def _pattern(decimal: str) -> str:
+    group = f"[{'.' if decimal == ',' else ','}{_SPACES}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
+    return rf"^[-+]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d{{1,3}})?$|^[-+]?(?i:inf|infinity)$"
+
+
+class Numbers:
+    """What some distinct spellings would be as numbers."""
+
+    def __init__(self, text: Any, counts: Ints) -> None:
+        self._plain = matching(text, _PLAIN)
+        self._is_tidy = not matching(
+            text.filter(~self._plain), r"^[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?$"
+        ).any()
+        if not self._is_tidy:
+            for pattern, replacement in _TIDYING:
+                text = pc.replace_substring_regex(text, pattern, replacement)
+        self._text = text
+        self._fits = {
+            ".": self._plain if self._is_tidy else matching(text, _pattern(".")),
+            ",": matching(text, _pattern(",")) & (self._plain if self._is_tidy else True),
+        }
+        self.possible = self._fits["."] | self._fits[","]
+        only = {
+            mark: counts[fits & ~self._fits[",."[mark == ","]]].sum()
+            for mark, fits in self._fits.items()
+        }
+        self.decimal = max(only, key=lambda mark: only[mark]) if any(only.values()) else None
+        """The decimal mark, if some spelling leaves no choice."""
+        self.are_identifiers = (
+            bool(matching(text, r"^(0\d+|\d{20,})$").any()) and self.decimal is None
+        )
+
+    def doubt(self, semicolons: bool) -> str | None:
+        """1,234 is always in doubt. So is 1.234 among semicolons, which go with decimal commas."""
+        unclear = self._text.filter(
+            self.possible & matching(self._text, "[.,]" if semicolons else ",")
+        )
+        if not len(unclear):
+            return None
+        return (
+            f"in {wording.cell(unclear[0].as_py())}, the mark may be a decimal one or may group thousands."
+            " Give the decimal mark with --decimal (`decimal` in Python)."
+        )
+
+    def read(self, decimal: str) -> pd.Series:
+        fits = self._fits[decimal]
+        text = pc.if_else(fits, self._text, None)
+        if not (self._is_tidy and decimal == "."):
+            text = pc.replace_substring_regex(
+                text, f"[{'.' if decimal == ',' else ','}{_SPACES}]", ""
+            )
+            text = pc.replace_substring(text, ",", ".")
+        if matching(text.filter(fits), r"^-?\d{1,19}$").all():
+            try:
+                whole = text.cast(pa.int64())
+                is_large = np.abs(np.asarray(whole.drop_null())).max(initial=0) > 2**53
+                return whole.to_pandas(
+                    types_mapper={pa.int64(): pd.Int64Dtype()}.get if is_large else None
+                )
+            except pa.ArrowInvalid:  # past 64 bits
+                pass
+        return text.cast(pa.float64()).to_pandas()

@@ -1,0 +1,1 @@
+"""What a rule is, and the catalog. A rule asks a `Table` for statistics and gives findings."""

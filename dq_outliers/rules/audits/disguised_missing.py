@@ -1,0 +1,105 @@
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import wording
+from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.table import Condition, Table
+from dq_outliers.errors import Unfit
+from dq_outliers.numerics.arrays import Bools
+from dq_outliers.rules import charts
+from dq_outliers.rules.base import RowRule, TableRule
+from dq_outliers.rules.finding import Finding, blaming, united
+from dq_outliers.rules.options import Scalar
+from dq_outliers.rules.placeholders import Suspect, suspects_in
+
+
+class DisguisedMissing(RowRule, TableRule):
+    """Flags codes that stand for "unknown": -999, an impossible 0, 1900-01-01, "N/A".
+
+    A number or date is a code if it repeats far from all other values; a customary one needs
+    less. Zero is a code where the other values keep well clear of it, or where it comes in the
+    same rows as another column's code. A spike at the mean of the others is a filled gap. Zeros
+    among small counts and amounts, and ordinary modes, are left alone.
+
+    >>> table = pd.DataFrame({"celsius": [12.5, 14.0, -999, 13.1, 11.8, -999, 15.2, 12.9]})
+    >>> Suite([DisguisedMissing()]).validate(table).results[0].message
+    '-999 seems to stand for missing in `celsius` (2 times).'
+    """
+
+    precedence = 1
+
+    codes: list[Scalar] = Field(default=[], description="Values that always stand for missing.")
+    allow: list[Scalar] = Field(default=[], description="Values that never do.")
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        rows = table.fetch(names)
+        suspects = dict(
+            zip(names, rows.each(lambda name: suspects_in(rows.column(name)), names), strict=True)
+        )
+        found = {name: [s.value for s in some if s.sure] for name, some in suspects.items()}
+        doubtful = [name for name, some in suspects.items() if not all(s.sure for s in some)]
+        for name in _zeros_in_company(rows, doubtful):
+            found[name].append(0)
+        parts, counts = {}, {}  # type: ignore[var-annotated]
+        for name, values in found.items():
+            held = np.zeros(rows.row_count, bool)
+            allowed = np.logical_or.reduce([held, *(_holds(rows, name, one) for one in self.allow)])
+            for value in [*values, *self.codes]:
+                if (cells := _holds(rows, name, value) & ~held & ~allowed).any():
+                    counts.setdefault(value, {})[name] = int(cells.sum())
+                    held |= cells
+            if held.any():
+                parts[name] = rows.flags(np.flatnonzero(held))
+        if not parts:
+            return Finding("counted", names, "No value seems to stand for missing.", rows.row_count)
+        clauses = [
+            f"{wording.cell(value)} seems to stand for missing in "
+            + wording.listed(
+                [f"{wording.named(n)} ({wording.counted(c, 'time')})" for n, c in where.items()], 20
+            )
+            for value, where in counts.items()
+        ]
+        evidence = [
+            {"column": n, "value": v, "count": c}
+            for v, where in counts.items()
+            for n, c in where.items()
+        ]
+        first = next(iter(parts))
+        return Finding(
+            "counted",
+            list(parts),
+            wording.clauses(clauses),
+            rows.row_count,
+            united(list(parts.values())),
+            {"codes": evidence},
+            chart=lambda: charts.in_rows(rows, first, parts[first]),
+            at_fault=blaming(parts),
+        )
+
+
+def _holds(table: MemoryTable, name: str, value: object) -> Bools:
+    try:
+        return table.meets(Condition(name, (value,)))
+    except Unfit:  # a code of another type cannot be in this column
+        return np.zeros(table.row_count, bool)
+
+
+def _zeros_in_company(table: MemoryTable, doubtful: list[str]) -> list[str]:
+    """Columns that are nearly always zero in the rows where another column's zero is a code."""
+    if not doubtful:
+        return []
+    numeric = [name for name in table.names if table.type_of(name).kind == "number"]
+    witnesses = [
+        np.flatnonzero(zeros)
+        for name in numeric
+        if (zeros := table.column(name).raw() == 0).sum() >= 10
+        and Suspect(0, True) in suspects_in(table.column(name))
+    ]
+    return [
+        name
+        for name in doubtful
+        if (zeros := table.column(name).raw() == 0).mean() < 0.7
+        and any(
+            zeros[rows].mean() > 0.97 and zeros.mean() ** len(rows) < 1e-6 for rows in witnesses
+        )
+    ]

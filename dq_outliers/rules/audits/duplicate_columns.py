@@ -1,0 +1,132 @@
+from collections import defaultdict
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import wording
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import Bools
+from dq_outliers.rules.base import GroupedRule, TableRule
+from dq_outliers.rules.copies import Copy, loose_copies
+from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.groupwise import in_groups
+
+Sets = dict[tuple[str, ...], Bools]
+"""Sets of equal columns, and in which groups of rows they are equal."""
+
+
+class DuplicateColumns(GroupedRule, TableRule):
+    """Finds groups of columns that are equal, or are copies in disguise.
+
+    Missing cells are equal to each other, and text is never equal to a number. `match` and
+    `min_agreement` widen the search to copies in other units, under other labels, or with a few
+    cells changed; those need the values in memory.
+
+    >>> table = pd.DataFrame({"a": [1, 2, None], "b": [1, 2, None], "c": [1, 2, 3]})
+    >>> Suite([DuplicateColumns()]).validate(table).results[0].message
+    '`b` is a copy of `a`.'
+    """
+
+    reach = "engine"
+    precedence = 1
+    fewest_columns = 2
+
+    match: Literal["exact", "units", "labels", "any"] = Field(
+        default="exact",
+        description="`units` also finds a * x + b; `labels` also finds values renamed one for one; `any` finds both.",
+    )
+    min_agreement: float = Field(
+        default=1.0, gt=0.5, le=1, description="The share of rows in which a copy must agree."
+    )
+    constants: bool = Field(
+        default=True, description="Whether constant and empty columns count too."
+    )
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        if table.groups.sizes.max() < 2:
+            raise TooFew("One row cannot show whether columns are copies.")
+        sets = _equal_sets(table, names)
+        if not self.constants:
+            varies = table.each(lambda members: table.varies(members[0]), list(sets))
+            sets = {
+                m: equal for m, v in zip(sets, varies, strict=True) if (equal := sets[m] & v).any()
+            }
+        clauses = [
+            f"{wording.names(members[1:])} {wording.agreeing(len(members) - 1, 'is a copy', 'are copies')}"
+            f" of {wording.named(members[0])}{in_groups(table, equal)}"
+            for members, equal in sets.items()
+        ]
+        copies = self._loose(table, names, sets)
+        clauses += [clause for _, clause in copies]
+        groups = [*map(list, sets), *([copy.original, copy.copy] for copy, _ in copies)]
+        if not groups:
+            return Finding(
+                "clean",
+                names,
+                f"None of {len(names):,} columns is a copy of another.",
+                table.row_count,
+            )
+        guilty = {name for members in groups for name in members}
+        evidence: dict[str, Any] = {"groups": groups}
+        if copies:
+            evidence["copies"] = [copy._asdict() for copy, _ in copies]
+        return Finding(
+            "breach",
+            [n for n in names if n in guilty],
+            wording.clauses(clauses),
+            table.row_count,
+            evidence=evidence,
+        )
+
+    def _loose(self, table: Table, names: list[str], sets: Sets) -> list[tuple[Copy, str]]:
+        if self.match == "exact" and self.min_agreement == 1:
+            return []
+        rows, found = table.fetch(names), {}
+        known = {name for members, equal in sets.items() if equal.all() for name in members[1:]}
+        for group, part in enumerate(rows.parts()):
+            for copy in loose_copies(
+                part, [n for n in names if n not in known], self.match, self.min_agreement
+            ):
+                where = f" where {rows.groups.label(group)}" if self.by else ""
+                if not any({copy.original, copy.copy} <= set(members) for members in sets):
+                    found.setdefault((copy.original, copy.copy), (copy, copy.clause() + where))
+        return list(found.values())
+
+
+def _equal_sets(table: Table, names: list[str]) -> Sets:
+    """Sort the columns by signatures, and then compare only those that share one."""
+    judged = np.flatnonzero(table.groups.sizes > 1).tolist()
+    buckets = [(group, names) for group in judged]
+    for thorough in (False, True):
+        # A pair is cheaper to compare outright than to sign.
+        crowded = [
+            (group, members) for group, members in buckets if not thorough or len(members) > 2
+        ]
+        asked = list(dict.fromkeys(name for _, members in crowded for name in members))
+        signatures = dict(
+            zip(asked, table.each(partial(table.signature, thorough=thorough), asked), strict=True)
+        )
+        kinds = {name: table.type_of(name).kind for name in asked}
+        sorted_out: dict[Any, list[str]] = defaultdict(list)
+        for group, members in crowded:
+            for name in members:
+                sorted_out[group, kinds[name], signatures[name][group]].append(name)
+        buckets = [bucket for bucket in buckets if thorough and len(bucket[1]) == 2]
+        buckets += [(key[0], members) for key, members in sorted_out.items() if len(members) > 1]
+    sets: Sets = defaultdict(lambda: np.zeros(len(table.groups), bool))
+    while buckets:
+        pairs = list({(members[0], name): None for _, members in buckets for name in members[1:]})
+        apart = dict(
+            zip(pairs, table.each(lambda pair: table.mismatches(*pair), pairs), strict=True)
+        )
+        left = []
+        for group, (first, *others) in buckets:
+            if same := [name for name in others if not apart[first, name][group]]:
+                sets[first, *same][group] = True
+            left.append((group, [name for name in others if apart[first, name][group]]))
+        buckets = [(group, members) for group, members in left if len(members) > 1]
+    place = {name: at for at, name in enumerate(names)}
+    return dict(sorted(sets.items(), key=lambda item: place[item[0][0]]))

@@ -1,0 +1,82 @@
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import limits, wording
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import TooFew
+from dq_outliers.numerics.deletions import ESTIMATES, after_deletions, deletions, scales
+from dq_outliers.rules import charts
+from dq_outliers.rules.base import ColumnRule
+from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.options import Positive
+
+_WORK = 2_000_000
+
+
+class FragileScale(ColumnRule):
+    """Finds columns whose spread jumps when a few values are deleted.
+
+    It deletes every set of `k` values (a seeded sample of them if there are too many) and follows
+    the standard deviation s, the interquartile distance Q and the MAD scale S.
+
+    >>> table = pd.DataFrame({"a": [3, 1, 4, 2, 5, 3, 2, 4, 90]})
+    >>> Suite([FragileScale(k=1)]).validate(table).results[0].evidence["fragile"]
+    ['s']
+    """
+
+    accepts = frozenset({"number", "duration"})
+
+    k: int = Field(default=2, ge=1, le=limits.SUSPECTS, description="How many values to delete.")
+    max_change: Positive = Field(
+        default=0.5, description="How far an estimate may move, as a share of itself."
+    )
+    estimates: list[Literal["s", "Q", "S"]] = Field(
+        default=["s", "Q", "S"], min_length=1, description="Which to judge."
+    )
+
+    def judge(self, table: Table, name: str) -> Finding:
+        cells = table.fetch([name]).column(name).floats()
+        values = np.sort(cells[np.isfinite(cells)])
+        if len(values) < self.k + 3:
+            raise TooFew(
+                f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to delete {self.k}."
+            )
+        unit = max(-values[0], values[-1]) or 1.0
+        values = values / unit - values[len(values) // 2] / unit
+        chosen, complete = deletions(len(values), self.k, min(20_000, _WORK // len(values)))
+        whole, after = scales(values[None])[:, 0] * unit, after_deletions(values, chosen) * unit
+        moved = np.abs(after - whole[:, None]).max(axis=1)
+        change = np.where(moved > table.type_of(name).noise * unit, moved / whole, 0)
+        facts = {
+            one: {
+                "value": whole[at],
+                "min": after[at].min(),
+                "max": after[at].max(),
+                "change": change[at],
+            }
+            for at, one in enumerate(ESTIMATES)
+        }
+        fragile = [one for one in self.estimates if facts[one]["change"] > self.max_change]
+        ranges = [
+            f"{one} ({wording.cell(float(facts[one]['value']), 3)}) runs from"
+            f" {wording.span(float(facts[one]['min']), float(facts[one]['max']))}"
+            for one in fragile or self.estimates
+        ]
+        message = (
+            f"Over {'all' if complete else 'a seeded sample of'} {len(chosen):,} deletions of"
+            f" {wording.counted(self.k, 'value')} from {wording.named(name)}, {wording.listed(ranges)}."
+        )
+        return Finding(
+            "breach" if fragile else "clean",
+            [name],
+            message,
+            len(values),
+            evidence={"deletions": len(chosen), "complete": complete, "fragile": fragile, **facts},
+            chart=lambda: charts.bars(
+                dict(zip(ESTIMATES, change, strict=True)),
+                "greatest relative change",
+                self.max_change,
+            ),
+        )

@@ -1,0 +1,184 @@
+import os
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field
+
+from dq_outliers import wording
+from dq_outliers.engines.column import Column
+from dq_outliers.engines.layout import combined_codes
+from dq_outliers.engines.memory import MemoryTable, respelled
+from dq_outliers.engines.opening import as_pandas
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import TooFew, Unfit
+from dq_outliers.numerics.arrays import Bools, Ints
+from dq_outliers.rules.base import RowRule, TableRule, unavailable
+from dq_outliers.rules.finding import Finding, blaming, united
+from dq_outliers.rules.options import Names, Scalar, as_scalar
+
+_OFFSETS = [offset for size in range(1, 11) for offset in (size, -size)]
+
+
+def _stored(reference: Any) -> Any:
+    """A table becomes plain lists, so that the rule can be saved."""
+    if (frame := as_pandas(reference)) is None:
+        return os.fspath(reference) if isinstance(reference, os.PathLike) else reference
+    cells = frame.astype(object).where(frame.notna(), None)
+    return {str(name): [as_scalar(cell) for cell in column] for name, column in cells.items()}
+
+
+class KeyMismatch(RowRule, TableRule):
+    """Flags rows in which a key has other attributes than it should.
+
+    Within one table, each key must keep its commonest attributes; if none is commonest, all its
+    rows are flagged. Against a `reference` table, each key must have the attributes given there.
+    It gives the offset when one explains the mismatches.
+
+    >>> slide = pd.DataFrame({"gene": list("abcde"), "spot": [1, 2, 3, 4, 5]})
+    >>> table = slide.assign(spot=[1, 2, 4, 5, 6])
+    >>> Suite([KeyMismatch(key="gene", reference=slide)]).validate(table).results[0].rows
+    [2, 3, 4]
+    """
+
+    precedence = 1
+
+    key: Names = Field(
+        description="The columns that identify a thing. `columns` are its attributes."
+    )
+    reference: Annotated[str | dict[str, list[Scalar | None]] | None, BeforeValidator(_stored)] = (
+        Field(
+            default=None,
+            description="A second table: a frame, or a file's path from the suite's folder.",
+        )
+    )
+
+    def helper_columns(self) -> list[str]:
+        return self.key
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        rows = table.fetch([*self.key, *names])
+        keyed = ~np.logical_or.reduce([rows.column(name).missing() for name in self.key])
+        if self.reference is None:
+            wrong, notes, offset = self._within(rows, names), [], None
+        else:
+            wrong, known, offset = self._against(rows, names)
+            unknown = int((keyed & ~known).sum())
+            notes = [f"The reference lacks the key of {wording.counted(unknown, 'row')}."] * bool(
+                unknown
+            )
+            keyed &= known
+        if not (evaluated := int(keyed.sum())):
+            raise TooFew("".join(notes) or "No row has a key.")
+        parts = {
+            n: rows.flags(np.flatnonzero(m & keyed)) for n, m in wrong.items() if (m & keyed).any()
+        }
+        source = "the reference" if self.reference else "other rows"
+        if not (flags := united(list(parts.values()))):
+            message = (
+                f"All {evaluated:,} rows agree with {source} for their {wording.names(self.key)}."
+            )
+            return Finding("counted", list(wrong), message, evaluated, caveats=notes)
+        message = (
+            f"{flags.count:,} of {evaluated:,} rows {wording.agreeing(flags.count, 'disagrees', 'disagree')} with {source} on"
+            f" {wording.names(parts)} for their {wording.names(self.key)}; the first is {flags.source.row_name(int(flags.rows[0]))}."
+        )
+        return Finding(
+            "counted",
+            list(parts),
+            message,
+            evaluated,
+            flags,
+            {"offset": offset[0] if offset else None},
+            notes,
+            cause=lambda: offset[1] if offset else None,
+            at_fault=lambda row: [*self.key, *blaming(parts)(row)],
+        )
+
+    def _within(self, table: MemoryTable, names: list[str]) -> dict[str, Bools]:
+        keys = combined_codes([table.column(name) for name in self.key])
+        wrong = {}
+        for name in names:
+            present = ~table.column(name).missing()
+            pairs = combined_codes([table.column(name)], keys)
+            support = np.bincount(pairs)[pairs] * present
+            most = np.zeros(keys.max() + 1, int)
+            np.maximum.at(most, keys, support)
+            leads = present & (support == most[keys])
+            is_tied = np.bincount(keys[leads], minlength=len(most)) > most
+            wrong[name] = present & (~leads | is_tied[keys])
+        return wrong
+
+    def _against(
+        self, table: MemoryTable, names: list[str]
+    ) -> tuple[dict[str, Bools], Bools, tuple[float, str] | None]:
+        truth = self._reference(names)
+        names = self.columns or [name for name in names if name in truth.names]
+        if absent := unavailable(truth, [*self.key, *names]):
+            raise Unfit(f"The reference lacks {wording.names(absent)}.", *absent)
+        if not names:
+            raise Unfit("The reference shares no attribute with the table.", *self.key)
+        size = truth.row_count
+        both = {
+            name: _stacked(truth.column(name), table.column(name)) for name in [*self.key, *names]
+        }
+        keys = combined_codes([both[name] for name in self.key])
+        codes = {name: both[name].codes().codes for name in names}
+        place = np.full(keys.max() + 1, -1)
+        place[keys[:size][::-1]] = np.arange(size)[::-1]
+        if any((code[:size] != code[place[keys[:size]]]).any() for code in codes.values()):
+            raise Unfit("The reference itself gives one key different attributes.", *self.key)
+        match = place[keys[size:]]
+        wrong = {name: (code[size:] != code[match]) & (match >= 0) for name, code in codes.items()}
+        name = max(wrong, key=lambda one: wrong[one].sum())
+        rows = np.flatnonzero(wrong[name])
+        return (
+            wrong,
+            match >= 0,
+            _offset(name, both[name], codes[name], rows + size, match[rows], size),
+        )
+
+    def _reference(self, names: list[str]) -> MemoryTable:
+        if isinstance(self.reference, str):
+            from dq_outliers.reading.files import read
+
+            return MemoryTable(respelled(read(self.reference), [*self.key, *names]))
+        return MemoryTable(pd.DataFrame(self.reference))
+
+
+def _stacked(truth: Column, found: Column) -> Column:
+    """Both columns as one. A saved reference holds its dates as text."""
+    known = truth.series
+    if found.type.kind == "date" and truth.type.kind == "text":
+        known = pd.to_datetime(known, format="ISO8601", utc=found.type.zone is not None)
+    cells = [known, found.series]
+    if known.dtype != found.series.dtype:
+        cells = [part.astype(object).where(part.notna(), None) for part in cells]
+    return Column(pd.concat(cells, ignore_index=True))
+
+
+def _offset(
+    name: str, column: Column, codes: Ints, found: Ints, true: Ints, size: int
+) -> tuple[float, str] | None:
+    """A constant difference in value, or in place within the reference, that explains most rows."""
+    if len(found) < 2:
+        return None
+    if column.type.kind == "number":
+        values = column.floats()
+        differences, counts = np.unique((values[found] - values[true]).round(9), return_counts=True)
+        if counts.max() >= 0.8 * len(found) and np.isfinite(
+            offset := float(differences[counts.argmax()])
+        ):
+            return (
+                offset,
+                f"{wording.named(name)} is off by {wording.cell(offset)} in {counts.max():,} of them.",
+            )
+    hits = {o: int((codes[found] == codes[(true + o) % size]).sum()) for o in _OFFSETS}
+    best = max(hits, key=lambda one: hits[one])
+    if hits[best] < 0.8 * len(found):
+        return None
+    place = f"{wording.counted(abs(best), 'row')} further {'down' if best > 0 else 'up'}"
+    return (
+        best,
+        f"{hits[best]:,} of them have the {wording.named(name)} of the key {place} the reference.",
+    )

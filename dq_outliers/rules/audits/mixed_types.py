@@ -1,0 +1,32 @@
+from dq_outliers import wording
+from dq_outliers.engines.table import Table
+from dq_outliers.rules.base import RowRule, TableRule, stray_text
+from dq_outliers.rules.finding import Finding, blaming, united
+
+
+class MixedTypes(RowRule, TableRule):
+    """Flags cells that are text, or anything else, in a column of numbers or dates.
+
+    Rules that judge such a column still judge its numbers, and warn of the rest.
+
+    >>> table = pd.DataFrame({"cm": [170, 181, "5'4", 165]})
+    >>> Suite([MixedTypes()]).validate(table).results[0].rows
+    [2]
+    """
+
+    reach = "engine"
+    precedence = 1
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        strays = {name: found for name in names if (found := table.strays(name)) and found.count}
+        if not strays:
+            return Finding("counted", names, "Each column holds one type.", table.row_count)
+        return Finding(
+            "counted",
+            list(strays),
+            wording.clauses([stray_text(table, name) or "" for name in strays]),
+            table.row_count,
+            united(list(strays.values())),
+            {"cells": {name: flags.count for name, flags in strays.items()}},
+            at_fault=blaming(strays),
+        )

@@ -1,0 +1,1 @@
+"""Rules that flag outlying values or rows. Each also has `detect`."""

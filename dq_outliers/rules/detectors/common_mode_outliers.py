@@ -1,0 +1,91 @@
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import wording
+from dq_outliers.engines.table import Table
+from dq_outliers.engines.types import ORDERED
+from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.rules import charts
+from dq_outliers.rules.base import TableRule
+from dq_outliers.rules.detector import Detector
+from dq_outliers.rules.detectors.hampel import Hampel
+from dq_outliers.rules.fences import flags_outside
+from dq_outliers.rules.finding import Finding, blaming
+from dq_outliers.rules.options import Alpha, Positive
+
+_FEWEST_ROWS = 10
+
+
+class CommonModeOutliers(Detector, TableRule):
+    """Flags rows in which more columns are outlying together than chance allows.
+
+    Such rows have one cause, a shutdown for instance. Each column is judged by `Hampel`, and chance
+    means that the columns' outliers fall independently. Scores count the outlying columns.
+
+    >>> rows = [(50 + i % 5, 20 + i % 3, 80 + i % 7) for i in range(60)] + [(0, 0, 0)] * 2
+    >>> CommonModeOutliers().detect(rows).mask.nonzero()[0].tolist()
+    [60, 61]
+    """
+
+    accepts = ORDERED
+    fewest_columns = 2
+
+    threshold: Positive = Field(default=3.0, description="`Hampel`'s threshold for each column.")
+    alpha: Alpha = 0.05
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        rows, hampel = table.fetch(names), Hampel(threshold=self.threshold)
+        if rows.row_count < _FEWEST_ROWS:
+            raise TooFew(
+                f"{wording.counted(rows.row_count, 'row')} cannot show what chance allows."
+            )
+        columns = (rows.numbers(name) for name in names)
+        outlying = {one.name: flags_outside(one, hampel.fitted(one)[0]) for one in columns}
+        hits = [flags.rows for flags in outlying.values()]
+        together = np.bincount(np.concatenate(hits), minlength=rows.root.row_count)
+        needed = self._beyond_chance(hits, together, rows.row_count)
+        found = np.flatnonzero(together >= needed)
+        flags = rows.root.flags(found, together[found].astype(float))
+        shares = {
+            n: float(np.mean(np.isin(found, f.rows))) for n, f in outlying.items() if len(found)
+        }
+        involved = [name for name, share in shares.items() if share >= 0.2] or names
+        message = f"No row is outlying in {needed} or more of {len(names):,} columns."
+        if flags.count:
+            message = (
+                f"{flags.count:,} of {rows.row_count:,} rows {wording.agreeing(flags.count, 'is', 'are')} outlying in"
+                f" {needed} or more columns at once, mostly {wording.names(involved)};"
+                f" the worst is {rows.root.row_name(int(found[flags.worst(1)[0]]))}."
+            )
+        unjudged = [name for name in names if (rows.numbers(name).count < hampel.fewest).any()]
+        everyone = rows.in_root(np.arange(rows.row_count))
+        return Finding(
+            "counted",
+            involved,
+            message,
+            rows.row_count,
+            flags,
+            {"columns_needed": needed},
+            [f"Too few values to judge in {wording.names(unjudged)}."] if unjudged else [],
+            chart=lambda: charts.series(rows, involved[0], flags),
+            at_fault=blaming(outlying),
+            scores=lambda: (everyone, together[everyone].astype(float)),
+        )
+
+    def _beyond_chance(self, hits: list[Ints], together: Ints, size: int) -> int:
+        """The fewest outlying columns that no row should have, at the rates of the other rows."""
+        for needed in range(2, len(hits) + 1):
+            others = size - np.count_nonzero(together >= needed)
+            rates = np.array([(np.count_nonzero(together[rows] < needed) + 0.5) for rows in hits])
+            if others > size / 2 and size * _at_least(needed, rates / (others + 1)) <= self.alpha:
+                return needed
+        return len(hits) + 1
+
+
+def _at_least(count: int, rates: Floats) -> float:
+    """The upper tail of the Poisson binomial law."""
+    exactly = np.ones(1)
+    for rate in rates:
+        exactly = np.convolve(exactly, [1 - rate, rate])[:count]
+    return float(1 - exactly.sum())

@@ -1,0 +1,23 @@
+from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.peeling import Side
+from dq_outliers.rules.extremes import RepeatedTest
+from dq_outliers.rules.options import Sides
+
+
+class Grubbs(RepeatedTest):
+    """Removes the value furthest from the mean while Grubbs's test finds it significant.
+
+    It assumes a normal sample. Two outliers close together can hide each other; `GeneralizedESD`
+    looks past that.
+
+    >>> Grubbs().detect([199.3, 199.5, 200.2, 200.8, 201.9, 202.2, 245.6]).mask.nonzero()[0].tolist()
+    [6]
+    """
+
+    side: Sides = "both"
+
+    def tested_side(self) -> Side:
+        return self.side
+
+    def level(self, size: Ints) -> Floats:
+        return self.alpha / (size * (2 if self.side == "both" else 1))

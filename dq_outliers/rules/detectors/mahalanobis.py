@@ -1,0 +1,37 @@
+from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.ellipsoid import new_row_cut
+from dq_outliers.numerics.leave_one_out import Removal
+from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
+from dq_outliers.rules.options import Correction
+
+
+class Mahalanobis(EllipsoidDetector):
+    """Flags rows that do not fit the others, by the leave-one-out F test on their distance.
+
+    It finds a row that is ordinary in each column and impossible in several, and says in which.
+    It assumes normal data, and a cluster of outliers can hide itself; `RobustMahalanobis` copes
+    with both. Rows with a missing value are not judged. Scores are squared distances.
+
+    >>> rows = [(i, 2 * i) for i in range(12)] + [(2, 12)]
+    >>> Mahalanobis().detect(rows).mask.nonzero()[0].tolist()
+    [12]
+    """
+
+    assumes_normality = True
+
+    correction: Correction = "bonferroni"
+
+    def shape(self, rows: Floats, population: int) -> Shape:
+        def tail(size: int) -> float:
+            corrected = self.correction == "bonferroni"
+            return self.alpha / (size * population / len(rows) if corrected else 1)
+
+        removal = Removal(rows, tail)
+        kept, rank = int(removal.kept.sum()), removal.ellipsoid.axes.shape[1]
+        steps = [{"statistic": found, "critical": limit} for found, limit in removal.steps[:50]]
+        note = ""
+        if rank < rows.shape[1]:
+            note = f"{kept:,} rows fit exactly in {rank} of the {rows.shape[1]} dimensions."
+        cut = new_row_cut(kept, rank, tail(kept))
+        evidence = {**steps[0], "steps": steps, "rank": rank}
+        return Shape(removal.ellipsoid, cut, removal.squared, ~removal.kept, note, evidence)

@@ -1,0 +1,76 @@
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import wording
+from dq_outliers.engines.numbers import Numbers
+from dq_outliers.numerics import ladder
+from dq_outliers.numerics.arrays import Floats
+from dq_outliers.rules.fences import FenceDetector, Fences
+from dq_outliers.rules.options import Chance
+from dq_outliers.rules.roles import role_of
+
+
+class Outliers(FenceDetector):
+    """Flags what no plausible tail explains. The rule to use when you do not want to choose one.
+
+    It follows each tail outward and sets the fence where the spacing of the values says the tail
+    should end, so it adapts to the sample size, skew, heavy tails, counts and ties. A cluster that
+    stands far apart is flagged whole, up to a quarter of the values. Unless you name them, it
+    skips identifiers, flags and codes. The message says what it made of the column.
+
+    >>> skewed = [1.2**i for i in range(40)]
+    >>> Outliers().detect([*skewed, 1e6]).mask.nonzero()[0].tolist()
+    [40]
+    """
+
+    fewest = 8
+
+    alpha: Chance = Field(
+        default=0.05, description="The most that clean samples should have anything flagged."
+    )
+
+    def sets_aside(self, values: Numbers) -> str | None:
+        whole = values.table.view().numbers(values.name) if self.by else values
+        return None if whole.summary().infinite[0] else role_of(whole)
+
+    def fences(self, values: Numbers) -> Fences:
+        return adaptive_fences(values, self.alpha)
+
+
+def adaptive_fences(values: Numbers, alpha: float) -> Fences:
+    """Climb each side of the median by itself. Values tied with the median belong to neither."""
+    median, count = values.median(), values.count
+    noise = values.noise(median)
+    below, up_to = values.count_below(
+        np.array([median - noise, np.nextafter(median + noise, np.inf)])
+    )
+    sizes = below, count - up_to
+    depths = [ladder.rung_depths(size) for size in sizes]
+    found = values.ranked(np.vstack([depths[0] - 1, count - depths[1]]))
+    rungs = np.split(np.abs(found - median), [len(depths[0])])
+    rungs = [np.where(depth > 0, rung, np.nan) for depth, rung in zip(depths, rungs, strict=True)]
+    bulk = values.interquartile()
+    reaches = [ladder.reach(rungs[side], depths[side], bulk, alpha / 2) for side in (0, 1)]
+    distances = []
+    for side in (0, 1):
+        # A side that is empty, or small and wholly out of proportion, is held to the other's reach.
+        other = np.fmax(reaches[1 - side].distance, 6 * bulk)
+        lone = (sizes[side] <= 1) & (sizes[1 - side] == 0)
+        minor = (
+            (sizes[side] <= sizes[1 - side]) & (sizes[side] < count / 4) & (rungs[side][0] > other)
+        )
+        own = np.where(lone, 3 * values.robust_scale() if lone.any() else 0, reaches[side].distance)
+        distances.append(np.where(minor | (sizes[side] == 0), other, own))
+    fences = Fences(median - distances[0], median + distances[1], median, bulk)
+    if len(count) == 1:
+        shape = _shape(1 - sum(sizes)[0] / count[0], *distances, *(r.tail_index for r in reaches))  # type: ignore[index]
+        fences.note, fences.details = f"The fences allow for {shape}.", {0: {"shape": shape}}
+    return fences
+
+
+def _shape(tied: float, low: Floats, high: Floats, *tail_indices: Floats) -> str:
+    traits = [f"{wording.percent(tied)} tied values"] if tied > 0.1 else []
+    if max(low[0], high[0]) > 2 * min(low[0], high[0]):
+        traits.append(f"a skew to the {'right' if high[0] > low[0] else 'left'}")
+    heavy = max(index[0] for index in tail_indices) > 0.25
+    return wording.listed([*traits, "a heavy tail" if heavy else "moderate tails"])

@@ -1,0 +1,72 @@
+import numpy as np
+
+from dq_outliers.engines.memory import numbers_of
+from dq_outliers.numerics import mcd
+from dq_outliers.numerics.arrays import Floats, greatest
+from dq_outliers.numerics.ellipsoid import Ellipsoid, new_row_cut
+from dq_outliers.numerics.shares import most_plausible
+from dq_outliers.rules.detectors.outliers import adaptive_fences
+from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
+
+_SHOULDER = 0.025
+_SMALL_ROWS_PER_COLUMN = 40
+
+
+class RobustMahalanobis(EllipsoidDetector):
+    """Flags rows far from the bulk, measured by the minimum covariance determinant.
+
+    A cluster of outliers cannot hide from it, and it says which columns make a row odd. The fit is
+    deterministic and free of units. For normal data the cut-off holds `alpha`, in small samples
+    too. Where the distances show a heavier tail, the cut-off follows that tail as `Outliers` does.
+    If most rows obey an exact relation, it says so, and measures departures from it as `Hampel`
+    measures departures from a tie. Rows with a missing value are not judged.
+
+    >>> rows = [(i % 7, i % 7 + i % 3) for i in range(40)] + [(0, 30)] * 5
+    >>> RobustMahalanobis().detect(rows).mask.nonzero()[0].tolist()
+    [40, 41, 42, 43, 44]
+    """
+
+    def fewest_rows(self, width: int) -> int:
+        return 2 * width + 2
+
+    def shape(self, rows: Floats, population: int) -> Shape:
+        columns = [numbers_of(column) for column in rows.T]
+        centre = np.array([column.median()[0] for column in columns])
+        scale = np.array([column.robust_scale()[0] for column in columns])
+        varies = np.flatnonzero(scale > 0)
+        if not len(varies):
+            flat = Ellipsoid(centre, np.zeros((len(centre), 0)))
+            nothing = np.zeros(len(rows))
+            return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
+        standard = np.clip((rows[:, varies] - centre[varies]) / scale[varies], -1e100, 1e100)
+        fit = mcd.fit(standard, lambda values: float(numbers_of(values).robust_scale()[0]))
+        squared = fit.ellipsoid.squared_distances(standard)
+        cut, note = self._cut(squared, fit.support, len(varies), population)
+        if len(rows) < _SMALL_ROWS_PER_COLUMN * (len(varies) + 2):
+            suspects = greatest(
+                squared, min(int((squared > cut).sum()), (len(rows) - len(varies) - 1) // 2)
+            )
+            count = mcd.confirmed(
+                np.delete(standard, suspects, axis=0), standard[suspects], self.alpha
+            )
+            cut = max(cut, float(np.sort(squared)[-count - 1]) * (1 + 1e-9))
+        if fit.exact_fit:
+            note += f" There is an exact fit: {fit.exact_fit:,} of {len(rows):,} rows lie in one subspace."
+        axes = np.zeros((len(centre), len(varies)))
+        axes[varies] = fit.ellipsoid.axes / scale[varies, None]
+        centre[varies] += fit.ellipsoid.centre * scale[varies]
+        evidence = {"support": fit.support, "exact_fit": fit.exact_fit}
+        return Shape(Ellipsoid(centre, axes), cut, squared, squared > cut, note, evidence)
+
+    def _cut(self, squared: Floats, support: int, width: int, population: int) -> tuple[float, str]:
+        cut = new_row_cut(support, width, self.alpha / population)
+        # Outliers lie past the cut. Too many rows just short of it mean a heavy tail.
+        within = squared[squared <= cut]
+        shoulder = int((within > new_row_cut(support, width, _SHOULDER)).sum())
+        if shoulder <= most_plausible(len(within), _SHOULDER, 4.0 * len(within), 0.01):
+            return cut, ""
+        chance = self.alpha * len(squared) / population
+        fence = adaptive_fences(numbers_of(np.sqrt(squared)), chance).upper[0]
+        return max(
+            cut, float(fence**2)
+        ), "The distances have a heavy tail, so the cut-off follows it."

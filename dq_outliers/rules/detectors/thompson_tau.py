@@ -1,0 +1,21 @@
+from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.rules.extremes import RepeatedTest
+from dq_outliers.rules.options import Correction
+
+
+class ThompsonTau(RepeatedTest):
+    """Removes the value furthest from the mean while it is more than tau deviations out.
+
+    As usually taught (`correction="none"`) it tests the most extreme of n values at the level
+    meant for one, and so flags something in nearly every clean sample of 100. The default divides
+    `alpha` by n, which makes it the same test as `Grubbs`.
+
+    >>> found = ThompsonTau(correction="none").detect([489, 490, 490, 491, 494, 499, 499, 500, 501, 505])
+    >>> round(found.evidence["critical"], 4)
+    1.7984
+    """
+
+    correction: Correction = "bonferroni"
+
+    def level(self, size: Ints) -> Floats | float:
+        return self.alpha / 2 / (size if self.correction == "bonferroni" else 1)

@@ -1,0 +1,175 @@
+"""Says what happened to a column, when the data supports it. Otherwise it says nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dq_outliers import wording
+from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.table import Flags, Table
+from dq_outliers.numerics.arrays import Floats, Ints, best_stretch, some_positions
+
+_CONVERSIONS = [
+    (1.609344, "miles", "km"),
+    (1.852, "knots", "km/h"),
+    (2.20462, "kg", "pounds"),
+    (2.54, "inches", "cm"),
+    (3.28084, "metres", "feet"),
+    (3.6, "m/s", "km/h"),
+    (3.78541, "gallons", "litres"),
+    (12, "years", "months"),
+    (24, "days", "hours"),
+    (60, "minutes", "seconds"),
+    (100, "whole units", "hundredths"),
+    (1000, "whole units", "thousandths"),
+    (3600, "hours", "seconds"),
+]
+_FACTORS = np.array([10, 1e4, 1e6, *(factor for factor, _, _ in _CONVERSIONS)])
+_FEWEST = 3
+_STUDIED = 50_000
+
+
+def explain_flags(table: Table, name: str, flags: Flags, factors: bool = True) -> str | None:
+    """A cause that shows in the flagged values alone."""
+    if flags.count < _FEWEST or not isinstance(table, MemoryTable):
+        return None
+    plain = _repeated(table, name, flags) or _stretch(table, name, flags)
+    return plain or (_multiple(table, name, flags) if factors else None)
+
+
+def _flagged_values(name: str, flags: Flags) -> Floats:
+    rows = flags.rows[some_positions(len(flags.rows), _STUDIED)]
+    return flags.source.part(rows).column(name).floats()
+
+
+def _repeated(table: MemoryTable, name: str, flags: Flags) -> str | None:
+    values, counts = np.unique(_flagged_values(name, flags), return_counts=True)
+    if counts.max() < max(_FEWEST, 0.8 * counts.sum()):
+        return None
+    value, column = values[counts.argmax()], table.column(name)
+    return appears(
+        column.units.restore(value), int(np.count_nonzero(column.floats() == value)), name
+    )
+
+
+def appears(value: object, count: int, name: str) -> str:
+    return f"{wording.cell(value)} appears {count:,} times in {wording.named(name)}."
+
+
+def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
+    rows = np.sort(flags.rows)
+    # A flagged row gains one, and each row between two of them loses one.
+    start, stop, _ = best_stretch(np.insert(1.0 - np.diff(rows), np.arange(len(rows) - 1), 1.0))
+    inside = rows[start // 2 : stop // 2 + 1]
+    if len(inside) < max(5, 0.7 * len(rows)) or len(inside) > 0.9 * table.row_count:
+        return None
+    steps = np.diff(table.at_most(1000).column(name).floats())
+    if min(np.mean(steps > 0), np.mean(steps < 0)) < 0.02 and np.mean(steps == 0) < 0.5:
+        return None  # in a sorted column, any extremes stand together
+    column = flags.source.part(inside[some_positions(len(inside), _STUDIED)]).column(name)
+    low, middle, high = np.quantile(column.floats(), [0.05, 0.5, 0.95], method="nearest")
+    usual = np.median(table.view().numbers(name).quantiles([0.75 if middle >= 0 else 0.25]))
+    reading = f"about {wording.cell(column.units.restore(middle), 3)}"
+    if column.type.kind == "number" and max(abs(low), abs(high)) < 0.05 * abs(usual):
+        reading = "near zero"
+    stretch = flags.source.stretch_name(int(inside[0]), int(inside[-1]))
+    return f"{stretch[0].upper()}{stretch[1:]} of {wording.named(name)} read {reading}."
+
+
+def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
+    """The flagged values look like all the others, times a familiar factor."""
+    if flags.count < 10 or table.type_of(name).kind != "number" or table.groups.by:
+        return None
+    values = table.at_most(_STUDIED).column(name).floats()
+    odd = _flagged_values(name, flags)
+    usual = values[np.isfinite(values) & ~np.isin(values, odd)]
+    if not len(usual):
+        return None
+    ratios = np.divide(*(np.quantile(v, [0.2, 0.5, 0.8], method="nearest") for v in (odd, usual)))
+    if not ratios.min() > 0.85 * ratios.max() > 0 or 0.7 < ratios[1] < 1.4:
+        return None
+    return _scaled(name, flags.count / int(table.numbers(name).count[0]), float(ratios[1]))
+
+
+def _scaled(name: str, share: float, factor: float) -> str:
+    size = max(factor, 1 / factor)
+    hints = [
+        f" ({old} to {new}?)" if factor > 1 else f" ({new} to {old}?)"
+        for known, old, new in _CONVERSIONS
+        if abs(np.log(size / known)) < 0.02
+    ]
+    part = "All" if share > 0.97 else wording.percent(share)
+    return (
+        f"{part} of {wording.named(name)} is about {wording.number(size)} times too"
+        f" {'large' if factor > 1 else 'small'}{''.join(hints[:1])}."
+    )
+
+
+def explain_change(
+    table: Table, name: str, reference: Mapping[float, float], weight: float
+) -> str | None:
+    """A cause for a column's departure from its reference quantiles: a shift, or a factor."""
+    values = table.sketch(name)
+    knots, place = np.unique(list(reference.values()), return_inverse=True)
+    if len(knots) < 6 or len(values) < 20:
+        return None
+    shares = np.bincount(place, list(reference)) / np.bincount(place)
+    change = _Change(values, knots, shares, 1 / len(values) + 1 / weight)
+    offset, offset_misfit = change.best_shift()
+    factor, share, factor_misfit = change.best_factor()
+    if min(offset_misfit, factor_misfit) > min(
+        0.15 * change.misfit(change.below(knots)), 12 * len(knots)
+    ):
+        return None
+    if offset_misfit < factor_misfit:
+        amount = table.numbers(name).units.restore_width(abs(offset))
+        return f"All of {wording.named(name)} is about {wording.cell(amount, 2)} too {'high' if offset > 0 else 'low'}."
+    return _scaled(name, share, factor) if factor_misfit < 0.7 * offset_misfit else None
+
+
+class _Change:
+    """Undoes a supposed fault in a batch, and measures how well it then meets the reference."""
+
+    def __init__(self, values: Floats, knots: Floats, shares: Floats, doubt: float) -> None:
+        self._values, self._knots, self._shares = values, knots, shares
+        self._variance = (shares * (1 - shares) + 0.01) * max(doubt, 2e-4)
+        # A knot on a tie may stand anywhere within it.
+        self._tie = self._rank(knots, "right") - self._rank(knots, "left")
+
+    def _rank(self, bounds: Floats, side: str) -> Floats:
+        ranks: Ints = np.searchsorted(self._values, bounds, side)  # type: ignore[call-overload]
+        return ranks / len(self._values)
+
+    def below(self, bounds: Floats) -> Floats:
+        return (self._rank(bounds, "left") + self._rank(bounds, "right")) / 2
+
+    def misfit(self, found: Floats) -> Floats:
+        apart = np.maximum(np.abs(found - self._shares) - np.minimum(self._tie / 2, 0.03), 0)
+        total: Floats = (apart**2 / self._variance).sum(axis=-1)
+        return total
+
+    def best_shift(self) -> tuple[float, float]:
+        offsets = np.quantile(self._values, self._shares) - self._knots
+        offsets = np.linspace(*np.quantile(offsets, [0.2, 0.8]), 41)
+        misfits = self.misfit(self.below(self._knots + offsets[:, None]))
+        return float(offsets[misfits.argmin()]), float(misfits.min())
+
+    def best_factor(self) -> tuple[float, float, float]:
+        """A familiar factor is preferred, unless another fits clearly better."""
+        familiar = self._best_of(np.concatenate([_FACTORS, 1 / _FACTORS]))
+        free = self._best_of(np.exp(np.concatenate([grid := np.geomspace(0.1, 14, 500), -grid])))
+        return familiar if familiar[2] < 1.3 * free[2] + 4 else free
+
+    def _best_of(self, factors: Floats) -> tuple[float, float, float]:
+        # With a share w scaled by f, G(x) = (1 - w) F(x) + w F(x / f). This solves for F as a series.
+        terms = np.arange(12)
+        scaled = self.below(self._knots / factors[:, None, None] ** terms[:, None])
+        shares = np.arange(1, 41) / 100
+        weights = (-shares[:, None] / (1 - shares[:, None])) ** terms / (1 - shares[:, None])
+        found = np.einsum("wt,ftk->fwk", weights / weights.sum(axis=1, keepdims=True), scaled)
+        whole = self.below(self._knots * factors[:, None])[:, None]
+        misfits = self.misfit(np.concatenate([found, whole], axis=1))
+        factor, share = np.unravel_index(misfits.argmin(), misfits.shape)
+        return float(factors[factor]), float(np.append(shares, 1)[share]), float(misfits.min())

@@ -1,0 +1,154 @@
+"""Tests that remove a sample's most extreme values. Their verdict, too, is two fences."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dq_outliers.engines.numbers import Numbers
+from dq_outliers.engines.types import Units
+from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.critical import extreme_deviate
+from dq_outliers.numerics.peeling import Side, Steps, Tails, peel
+from dq_outliers.rules.fences import FenceDetector, Fences
+from dq_outliers.rules.options import Alpha
+
+_STEPS_IN_EVIDENCE = 50
+_GROUPS_WITH_STEPS = 100
+
+
+class Removed(NamedTuple):
+    """How many values go from each end, and how many deviations the rest may reach."""
+
+    low: int
+    high: int
+    reach: float
+    evidence: dict[str, Any]
+
+
+class ExtremesTest(FenceDetector):
+    assumes_normality = True
+
+    alpha: Alpha = 0.05
+
+    @abstractmethod
+    def first_depth(self, size: int) -> int:
+        """How many values at each end to look at first."""
+
+    @abstractmethod
+    def test(self, tails: Tails, depth: int, units: Units) -> Removed | None:
+        """The verdict, or None if it takes more than `depth` values from each end."""
+
+    def tested_side(self) -> Side:
+        return "both"
+
+    def clear(self, values: Numbers) -> Floats:
+        """For groups that plainly have no outlier, their reach in deviations. NaN for the rest."""
+        return np.full(len(values.count), np.nan)
+
+    def fences(self, values: Numbers) -> Fences:
+        table = np.full((4, len(values.count)), np.nan)
+        if len(values.count) > _GROUPS_WITH_STEPS:
+            (mean, deviation), reach = values.moments(), self.clear(values)
+            table[:] = mean - reach * deviation, mean + reach * deviation, mean, deviation
+        waiting = np.flatnonzero(
+            (values.count >= self.fewest_values()) & np.isnan(table[0])
+        ).tolist()
+        depth, details = self.first_depth(int(values.count.max())), {}
+        while waiting:
+            tails = values.tails(depth + 1)
+            for group in waiting:
+                # With every value at hand, the whole way costs no more than part of it.
+                whole = not tails[group].core.size and values.count[group] <= 4 * depth
+                if removed := self.test(tails[group], 4 * depth if whole else depth, values.units):
+                    table[:, group] = _separating(tails[group], removed)
+                    details[group] = removed.evidence
+            waiting, depth = [group for group in waiting if group not in details], depth * 6
+        if self.tested_side() != "both":
+            table[int(self.tested_side() == "low")] = (
+                np.inf if self.tested_side() == "low" else -np.inf
+            )
+        return Fences(table[0], table[1], table[2], table[3], details=details)
+
+
+def _separating(tails: Tails, removed: Removed) -> tuple[float, float, float, float]:
+    """Fences with the removed values outside and the others inside. Equal values go together."""
+    rest, ends = tails.without(removed.low, removed.high), tails.ends
+    deviation = rest.root / np.sqrt(max(rest.size - 1, 1))
+    fences = []
+    for sign, count, inward in ((-1, removed.low, ends), (1, removed.high, ends[::-1])):
+        fence = max(sign * rest.mean + removed.reach * deviation, sign * inward[count])
+        if count and fence >= (nearest := sign * inward[count - 1]):
+            kept = sign * inward[count:]
+            fence = nearest / 2 + kept[np.argmax(kept < nearest)] / 2
+        fences.append(sign * fence)
+    return fences[0], fences[1], rest.mean, deviation
+
+
+class DeviateTest(ExtremesTest):
+    """Compares the furthest value's distance from the mean, in deviations, with a critical value."""
+
+    @abstractmethod
+    def level(self, size: Ints) -> Floats | float:
+        """The upper tail of Student's t at which a sample of this size is tested."""
+
+    def critical(self, size: Ints) -> Floats:
+        return extreme_deviate(size, self.level(size))
+
+    def significant(self, steps: Steps, units: Units, factor: float = 1.0) -> tuple[Floats, Ints]:
+        """Each step's statistic, and the steps at which it is past the critical value."""
+        spread = steps.deviation > units.type.noise * np.abs(steps.mean) / np.sqrt(steps.size)
+        statistic = np.where(spread, np.abs(steps.value - steps.mean) / steps.deviation, 0)
+        # Critical values fall with the size, so only those between two known ones are in doubt.
+        grid = np.unique(np.linspace(0, len(statistic) - 1, 12).astype(int))
+        known = self.critical(steps.size[grid]) * factor
+        after = np.searchsorted(grid, np.arange(len(statistic)))
+        past = statistic > known[np.maximum(after - 1, 0)]
+        doubt = np.flatnonzero(~past & (statistic > known[after]))
+        past[doubt] = statistic[doubt] > self.critical(steps.size[doubt]) * factor
+        return statistic, np.flatnonzero(past)
+
+    def removed(
+        self, steps: Steps, statistic: Floats, count: int, shown: int, units: Units
+    ) -> Removed:
+        shown = min(shown, _STEPS_IN_EVIDENCE)
+        critical = self.critical(np.append(steps.size[:shown], max(steps.size[0] - count, 3)))
+        listed = [
+            {"value": units.restore(value), "statistic": found, "critical": limit}
+            for value, found, limit in zip(
+                steps.value[:shown], statistic[:shown].tolist(), critical.tolist(), strict=False
+            )
+        ]
+        high = int(steps.from_top[:count].sum())
+        evidence = {
+            "statistic": float(statistic[0]),
+            "critical": float(critical[0]),
+            "steps": listed,
+        }
+        return Removed(count - high, high, float(critical[-1]), evidence)
+
+
+class RepeatedTest(DeviateTest):
+    """Removes the furthest value while it is significant."""
+
+    def first_depth(self, size: int) -> int:
+        return 32 + size // 80
+
+    def clear(self, values: Numbers) -> Floats:
+        (mean, deviation), (count, _, low, high) = values.moments(), values.summary()
+        sizes, place = np.unique(np.maximum(count, 3), return_inverse=True)
+        critical = self.critical(sizes)[place]
+        return np.where(
+            np.maximum(high - mean, mean - low) < critical * deviation, critical, np.nan
+        )
+
+    def test(self, tails: Tails, depth: int, units: Units) -> Removed | None:
+        most = tails.core.size + len(tails.ends) - 2
+        steps = peel(tails, min(depth, most), self.tested_side())
+        statistic, past = self.significant(steps, units)
+        count = int(np.count_nonzero(past == np.arange(len(past))))
+        if count == len(statistic) < most:
+            return None
+        return self.removed(steps, statistic, count, min(count + 1, most), units)

@@ -1,0 +1,70 @@
+"""What a rule has to say, before severity turns it into a status."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from dq_outliers.engines.table import Flags
+from dq_outliers.numerics.arrays import Floats, Ints
+
+Status = Literal["pass", "warn", "fail", "error", "skip"]
+Verdict = Literal["clean", "counted", "doubtful", "breach", "unjudged", "skip", "error"]
+"""`counted` leaves it to the rule's `max_fraction`; `doubtful` warns whatever the severity."""
+Chart = dict[str, Any]
+
+
+def _nothing(*_: Any) -> None:
+    return None
+
+
+@dataclass
+class Finding:
+    """The callables are only run when something needs their answer."""
+
+    verdict: Verdict
+    columns: Sequence[str]
+    message: str
+    evaluated: int = 0
+    flags: Flags | None = None
+    evidence: dict[str, Any] = field(default_factory=dict)
+    caveats: list[str] = field(default_factory=list)
+    """What could not be judged, although the rest was. Any caveat makes at least a warning."""
+    cause: Callable[[], str | None] = _nothing
+    chart: Callable[[], Chart | None] = _nothing
+    at_fault: Callable[[int], Sequence[str] | None] = _nothing
+    """Which of `columns` are at fault in a flagged row, if not all."""
+    scores: Callable[[], tuple[Ints, Floats] | None] = _nothing
+    """Positions and how outlying each is."""
+
+    def columns_at_fault(self, row: int) -> Sequence[str]:
+        names = self.at_fault(row)
+        return self.columns if names is None else names
+
+    @property
+    def flagged(self) -> int:
+        return self.flags.count if self.flags else 0
+
+
+def united(parts: Sequence[Flags]) -> Flags | None:
+    """The rows that any of the parts flags, each once and at its worst."""
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    rows = np.concatenate([part.rows for part in parts])
+    badness = np.concatenate([part.badness for part in parts])
+    order = np.argsort(-badness, kind="stable")
+    distinct, first = np.unique(rows[order], return_index=True)
+    return Flags(len(distinct), parts[0].source, distinct, badness[order[first]])
+
+
+def blaming(parts: dict[str, Flags]) -> Callable[[int], list[str]]:
+    """`at_fault` for rows flagged column by column. Each part's rows must ascend."""
+
+    def at_fault(row: int) -> list[str]:
+        places = {name: np.searchsorted(part.rows, row) for name, part in parts.items()}
+        return [name for name, at in places.items() if row in parts[name].rows[at : at + 1]]
+
+    return at_fault

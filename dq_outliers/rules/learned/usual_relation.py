@@ -1,0 +1,94 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from dq_outliers import wording
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import Floats
+from dq_outliers.rules import charts
+from dq_outliers.rules.base import TableRule, sample_note
+from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.options import Names, Share
+from dq_outliers.rules.usual import UsualRule, Weight
+
+SHARES = [0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98]
+Knots = Annotated[list[float], Field(min_length=len(SHARES), max_length=len(SHARES))]
+
+
+class UsualRelation(UsualRule, TableRule):
+    """Checks that two columns still rise and fall together, as they did in good batches.
+
+    Each value is turned into its learned percentile, and a row's gap is the difference between
+    its two. No row may have a gap above `max_gap`, and not too many one above `gap`. Rows in which
+    either value is itself extreme are left to the rules for single columns.
+
+    >>> knots = [2, 10, 25, 50, 75, 90, 98]
+    >>> rule = UsualRelation(columns=["a", "b"], quantiles=[knots, knots], max_gap=0.5)
+    >>> table = pd.DataFrame({"a": [20, 50, 10], "b": [22, 47, 90]})
+    >>> Suite([rule]).validate(table).results[0].rows
+    [2]
+    """
+
+    accepts = frozenset({"number"})
+    reach = "sample"
+    fewest_columns = 2
+
+    columns: Annotated[Names, Field(min_length=2, max_length=2)] = Field(
+        description="The two columns."
+    )
+    quantiles: tuple[Knots, Knots] = Field(
+        description="Each column's values at 2, 10, 25, 50, 75, 90 and 98%. The second descends if it falls as the first rises."
+    )
+    gap: Share = Field(default=1.0, description="A wide gap, as a share of the rows.")
+    share: Share = Field(
+        default=0.1, description="The share of rows that usually have a wider one."
+    )
+    max_gap: Share = Field(default=1.0, description="A gap that no row should have.")
+    weight: Weight = 1000
+
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        sample = table.sample(names)
+        gaps = gaps_between(sample.matrix(names), self.quantiles)
+        pair, note = wording.names(names), sample_note(sample, table)
+        if not (size := int(np.count_nonzero(~np.isnan(gaps)))):
+            if all(sample.present(name)[0] for name in names):
+                return Finding(
+                    "skip",
+                    names,
+                    f"No row is ordinary in both {pair}, so their relation does not apply.",
+                )
+            raise TooFew(f"No row has both {pair}.")
+        wide, broken = np.flatnonzero(gaps > self.gap), np.flatnonzero(gaps > self.max_gap)
+        loosened = len(wide) > self.most(size, self.share, self.weight)
+        if not loosened and not len(broken):
+            return Finding("clean", names, f"{pair} go together as usual.{note}", size)
+        rows = wide if loosened else broken
+        flags = sample.flags(rows, gaps[rows])
+        worst = int(rows[flags.worst(1)[0]])
+        cells = " with ".join(wording.cell(sample.column(name).cell(worst)) for name in names)
+        message = f"{wording.counted(len(rows), 'row')} {wording.agreeing(len(rows), 'is', 'are')} ordinary in each of {pair}, but not in both"
+        if loosened:
+            message = f"{pair} disagree in {wording.percent(len(rows) / size)} of the rows, against the usual {wording.percent(self.share)}"
+        return Finding(
+            "breach",
+            names,
+            f"{message}; the worst is {cells} in {sample.row_name(worst)}.{note}",
+            size,
+            flags,
+            {"wide": len(wide), "broken": len(broken)},
+            chart=lambda: charts.scatter(sample, names, flags, np.array(self.quantiles)),
+        )
+
+
+def gaps_between(pair: Floats, quantiles: Sequence[Sequence[float]]) -> Floats:
+    """How far apart each row's two percentiles are. NaN where either value is extreme or missing."""
+    percentiles = []
+    for values, knots in zip(pair.T, quantiles, strict=True):
+        distinct, place = np.unique(knots, return_inverse=True)
+        shares = np.bincount(place, SHARES) / np.bincount(place)
+        percentiles.append(np.interp(values, distinct, shares, np.nan, np.nan))
+    gaps: Floats = np.abs(percentiles[0] - percentiles[1])
+    return gaps

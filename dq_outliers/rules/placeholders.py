@@ -1,0 +1,138 @@
+"""Recognises the values that people and programs write when they mean "unknown"."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dq_outliers.engines.cells import NUMBER, as_text, matching
+from dq_outliers.engines.column import Column
+from dq_outliers.engines.types import ORDERED, in_python
+from dq_outliers.numerics.arrays import Floats, Ints
+
+_ALWAYS = (
+    r"(?i)^(|n/a|n\.a\.?|#n/a|null|\(null\)|<null>|nan|nat|<na>|\\n|undefined|unknown|missing|"
+    r"not available|not specified|\(blank\)|tbd|[?.]+|-{1,}|#value!|#ref!|#div/0!|-9{3,}(\.0+)?|"
+    r"1900-01-01.*|9999-12-31.*|0001-01-01.*|0000-00-00.*)$"
+)
+_AMONG_FREE_TEXT = (
+    r"(?i)^(na|none|nil|unk|x{3,}|z{3,}|[0 ()-]{5,}|[9 ()-]{5,}|1970-01-01( 00:00:00)?)$"
+)
+"""Real values in some vocabularies: Namibia's code, no garage. Suspect only in other company."""
+_NUMBERS = re.compile(
+    r"-(1|9+|9+\.9+|9+8|[78]{2,})|9{2,}(\.9+)?|9{2,}[78]|255|-?3276[78]|65535|-?214748364[78]|4294967295"
+)
+_DATES = {"0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01",
+          "1969-12-31", "1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-12-30", "9999-12-31"}  # fmt: skip
+
+
+class Suspect(NamedTuple):
+    value: Any
+    sure: bool
+    """False for a zero that is a code only if other columns bear that out."""
+
+
+def suspects_in(column: Column) -> list[Suspect]:
+    if column.type.kind == "text":
+        return _in_text(column)
+    if column.type.kind not in ORDERED:
+        return []
+    cells = column.floats()
+    values, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
+    found = []
+    for sign in (1, -1, 1, -1, 1):  # a second code may lie just inside the first
+        if len(values) < 4:
+            break
+        inward = values[::sign] * sign
+        value = column.units.restore(values[::sign][0])
+        sure = _is_apart(inward, counts[::sign], sign, _is_customary(value), column.type.kind)
+        if (
+            sure is None
+            and len(values) > 4
+            and _is_customary(column.units.restore(values[::sign][1]))
+        ):
+            sure = (
+                _is_apart(inward[1:], counts[::sign][1:], sign, True, column.type.kind)
+                if _is_customary(value)
+                else None
+            )
+        if sure is not None:
+            found.append(Suspect(column.cell(int(np.argmax(cells == values[::sign][0]))), sure))
+            values, counts = values[::sign][1:][::sign], counts[::sign][1:][::sign]
+    if (filled := _filled(values, counts)) is not None:
+        found.append(Suspect(column.cell(int(np.argmax(cells == filled))), True))
+    return found
+
+
+def _is_customary(value: Any) -> bool:
+    if isinstance(value, float | int):
+        return bool(_NUMBERS.fullmatch(f"{value:.10g}"))
+    return str(value)[:10] in _DATES
+
+
+def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: str) -> bool | None:
+    """Whether the first of these ascending values is a code. None means no, and False perhaps."""
+    end, count, rest = values[0], counts[0], values[1:]
+    below = np.cumsum(counts[1:])
+    p05, p25, p50, p75, p95 = rest[
+        np.searchsorted(below, np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * below[-1])
+    ]
+    gap, step = rest[0] - end, np.median(np.diff(rest[:12]))
+    body = max(p75 - p25, (p95 - p05) / 3, step)
+    if kind == "number" and sign == 1 and end == 0:
+        if count < 3 or len(rest) < 10 or gap < 3.5 * step or count > below[-1] * 1.5:
+            return None
+        skew = (p95 + p05 - 2 * p50) / max(p95 - p05, step)
+        return (
+            True
+            if gap > 0.5 * p50 or (gap > 0.15 * p50 and skew < 0.3)
+            else (False if gap > 0.05 * p50 else None)
+        )
+    # The only negative value, below others that are bounded by zero or keep clear of it.
+    piles_up = rest[0] > 0 or (rest[0] == 0 and counts[1] >= 0.7 * counts[2] and len(rest) > 5)
+    if kind == "number" and sign == 1 and end < 0 <= rest[0]:
+        if customary and (gap > 3 * step or (piles_up and count >= 3 and len(rest) > 5)):
+            return True
+        if count >= 5 and len(rest) >= 10 and gap > 10 * step:
+            return True
+    fringe = rest[min(max(5, len(rest) // 100), len(rest) - 1)] - rest[0]
+    if (
+        customary
+        and gap > (body if count > 1 else 3 * body)
+        and gap > 3 * step
+        and (count > 2 or gap > fringe)
+    ):
+        return True
+    return True if count >= 4 and len(rest) >= 10 and gap > max(3 * body, 2 * fringe) else None
+
+
+def _filled(values: Floats, counts: Ints) -> float | None:
+    """A spike at the mean or median of the other values, where those hardly repeat."""
+    if len(values) < 30:
+        return None
+    top = int(counts.argmax())
+    nearby = np.delete(counts, top)[max(0, top - 10) : top + 10]
+    if counts[top] < max(10, 0.01 * counts.sum(), 8 * nearby.max()) or values[top] == 0:
+        return None
+    others = np.where(np.arange(len(counts)) == top, 0, counts)
+    mean = np.average(values, weights=others)
+    doubt = np.sqrt(np.average((values - mean) ** 2, weights=others) / others.sum())
+    at_median = abs(others[:top].sum() - others[top:].sum()) <= 2 * nearby.max()
+    return float(values[top]) if at_median or abs(values[top] - mean) < 1.5 * doubt else None
+
+
+def _in_text(column: Column) -> list[Suspect]:
+    _, values = column.codes()
+    text = pc.utf8_trim_whitespace(as_text(values))
+    found = matching(text, _ALWAYS)
+    if (doubtful := matching(text, _AMONG_FREE_TEXT)).any():
+        lengths = np.asarray(pc.utf8_length(text))
+        others = ~doubtful & ~found
+        is_data = others.any() and matching(text, NUMBER + r"|^\d{4}-\d\d")[others].mean() > 0.9
+        is_code = doubtful & (lengths == 2) & (np.mean(lengths <= 3) > 0.5)
+        is_word = matching(text, r"(?i)^(none|nil)$") & (len(text) < 50)
+        found = found | (doubtful & (is_data | ~(is_code | is_word)))
+    return [Suspect(in_python(values[at]), True) for at in np.flatnonzero(found)]

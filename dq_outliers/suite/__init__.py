@@ -1,0 +1,1 @@
+"""The suite, its YAML form, the runner and its results."""

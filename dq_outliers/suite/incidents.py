@@ -1,0 +1,87 @@
+"""Groups the findings that have one cause, under the finding that names it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dq_outliers.numerics.arrays import Ints, some_positions
+from dq_outliers.rules.finding import Status
+from dq_outliers.suite.result import ALARMS, RANK, Result, worst
+
+_COMPARED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Incident:
+    """`results` are positions in the run's results. The first names the cause."""
+
+    status: Status
+    headline: str
+    columns: list[str]
+    results: list[int]
+
+
+class _Alarm:
+    def __init__(self, place: int, result: Result) -> None:
+        self.place, self.result, self.columns = place, result, set(result.columns)
+        self.precedence = result.origin.precedence if result.origin else 3
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.sort(self.result.all_rows())
+
+    def within(self, other: _Alarm) -> float:
+        """The share of this alarm's rows that the other flags too."""
+        some = self.rows[some_positions(len(self.rows), _COMPARED_ROWS)]
+        return float(
+            np.mean(other.rows.take(np.searchsorted(other.rows, some), mode="clip") == some)
+        )
+
+    def explains(self, other: _Alarm) -> bool:
+        if "error" in (self.result.status, other.result.status):
+            return False
+        shares_columns = bool(self.columns & other.columns)
+        if not (len(self.rows) and len(other.rows)):
+            # A finding about a whole column explains others only if it stays within their subject.
+            narrow = other.columns <= self.columns or self.columns <= other.columns
+            return shares_columns and (narrow or len(other.columns) <= 2)
+        if shares_columns or self.precedence == 0:
+            return max(other.within(self), self.within(other)) >= 0.5
+        alike = 0.8 < len(self.rows) / len(other.rows) < 1.25
+        return alike and len(self.rows) >= 3 and other.within(self) >= 0.8
+
+
+def incidents_among(results: Sequence[Result]) -> list[Incident]:
+    """Worst first. A warning that only says what could not be judged starts no incident."""
+    alarms = [
+        _Alarm(place, result) for place, result in enumerate(results) if result.status in ALARMS
+    ]
+    alarms.sort(
+        key=lambda a: (
+            not a.result.judged,
+            min(a.precedence, 2),
+            not a.result.cause,
+            a.precedence,
+            len(a.columns),
+        )
+    )
+    groups: list[list[_Alarm]] = []
+    for alarm in alarms:
+        if group := next((group for group in groups if group[0].explains(alarm)), None):
+            group.append(alarm)
+        elif alarm.result.judged or alarm.result.status == "error":
+            groups.append([alarm])
+    incidents = [
+        Incident(
+            worst(alarm.result.status for alarm in group),
+            group[0].result.cause or group[0].result.message,
+            list(dict.fromkeys(name for alarm in group for name in alarm.result.columns)),
+            [alarm.place for alarm in group],
+        )
+        for group in groups
+    ]
+    return sorted(incidents, key=lambda incident: -RANK[incident.status])

@@ -1,0 +1,234 @@
+"""A suite as a YAML file. Loading one runs no code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from dq_outliers import limits, wording
+from dq_outliers.errors import InputError, SuiteError
+from dq_outliers.files import FilePath, as_text
+from dq_outliers.rules.base import Rule
+from dq_outliers.rules.catalog import catalog, parse_rule
+from dq_outliers.suite.mistakes import Place, describe
+from dq_outliers.suite.settings import Settings
+
+VERSION = 1
+# YAML 1.2's plain values. Under 1.1 a column named `no` is False, 010 is 8 and 1e-4 is text.
+_PLAIN_VALUES = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]{0,99})",
+    "float": r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+for _kind in (_Loader, _Dumper):
+    for _tag, _pattern in _PLAIN_VALUES.items():
+        _kind.add_implicit_resolver(
+            f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
+        )
+
+
+class _Mistake(Exception):
+    def __init__(self, line: int, message: str) -> None:
+        self.line, self.message = line + 1, message
+
+
+def load(path: FilePath) -> tuple[list[Rule], Settings]:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(limits.SUITE_BYTES + 1)
+        if len(content) > limits.SUITE_BYTES:
+            raise SuiteError(
+                f"{path} is larger than the limit of {limits.SUITE_BYTES:,} bytes for a suite."
+            )
+        return _parse(as_text(content), Path(path))
+    except OSError as error:
+        raise SuiteError(f"Cannot read the suite {path}: {error.strerror}.") from None
+    except InputError as error:
+        raise SuiteError(f"Cannot read the suite {path}: {error}") from None
+    except _Mistake as mistake:
+        raise SuiteError(f"{path}, line {mistake.line}: {mistake.message}") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or getattr(error, "reason", "")
+        raise SuiteError(
+            f"{path}, line {mark.line + 1 if mark else 1}: this is not valid YAML: {problem}."
+        ) from None
+
+
+def _parse(text: str, path: Path) -> tuple[list[Rule], Settings]:
+    _check_size(text)
+    root = yaml.compose(text, _Loader)
+    if not isinstance(root, yaml.MappingNode):
+        raise _Mistake(0, "a suite is a mapping with a list of `rules`.")
+    _check_keys(root)
+    document = _Loader("").construct_document(root)
+    if (version := document.pop("version", VERSION)) not in (VERSION, str(VERSION)):
+        raise _Mistake(
+            _line(root, ("version",)),
+            f"this release reads version {VERSION}, not {wording.plain(version)}.",
+        )
+    described = document.pop("rules", None)
+    settings = _made(root, (), Settings.model_validate, {"name": path.stem, **document})
+    if not isinstance(described, list) or not described:
+        raise _Mistake(_line(root, ("rules",)), "`rules` must be a list of one or more rules.")
+    rules = []
+    for place, description in enumerate(described):
+        if isinstance(description, dict) and isinstance(description.get("reference"), str):
+            description = {
+                **description,
+                "reference": str(path.parent.absolute() / description["reference"]),
+            }
+        rules.append(_made(root, ("rules", place), parse_rule, description))
+        if not isinstance(rules[-1], Rule):
+            raise _Mistake(
+                _line(root, ("rules", place)), "each rule needs a `rule:` that names it."
+            )
+    return rules, settings
+
+
+def _made(root: yaml.Node, place: Place, make: Any, description: Any) -> Any:
+    try:
+        return make(description)
+    except ValidationError as error:
+        within, message = describe(error)
+        raise _Mistake(_line(root, place + within), message) from None
+    except ValueError as error:
+        raise _Mistake(_line(root, (*place, "rule")), str(error)) from None
+
+
+def _check_size(text: str) -> None:
+    """Count the nodes as they would be with every alias expanded, before building any."""
+    total, anchors, open_nodes = 0, {}, []
+    for event in yaml.parse(text, _Loader):
+        if getattr(event, "tag", None):
+            raise _Mistake(event.start_mark.line, "a suite cannot use YAML tags.")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise _Mistake(
+                    event.start_mark.line, "an alias must follow the whole of its anchor."
+                )
+            total += anchors[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            anchors[anchor] = total - before
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = 1
+            total += 1
+        if len(open_nodes) > limits.SUITE_DEPTH or total > limits.SUITE_NODES:
+            raise _Mistake(
+                event.start_mark.line,
+                f"a suite may nest {limits.SUITE_DEPTH} deep and hold {limits.SUITE_NODES:,} values, aliases expanded.",
+            )
+
+
+def _check_keys(root: yaml.Node) -> None:
+    """YAML would let a repeated key silently replace the first, and with it a rule."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if isinstance(key, yaml.ScalarNode) and (key.value in seen or seen.add(key.value)):  # type: ignore[func-returns-value]
+                    raise _Mistake(
+                        key.start_mark.line, f"{wording.named(key.value)} is given twice."
+                    )
+                waiting.append(value)
+
+
+def _line(node: yaml.Node, place: Place) -> int:
+    line = node.start_mark.line
+    for step in place:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == str(step):
+                    node, line = value, key.start_mark.line
+    return line
+
+
+def dump(rules: Sequence[Rule], settings: Settings, comments: Mapping[int | None, str]) -> str:
+    """A suite with comments is a generated one, and is kept short with a line for each rule."""
+
+    def written(value: Any, flow: bool | None = None, width: int = 100) -> str:
+        text: str = yaml.dump(
+            value,
+            Dumper=_Dumper,
+            sort_keys=False,
+            allow_unicode=True,
+            default_flow_style=flow,
+            width=width,
+        )
+        return text
+
+    def comment(place: int | None, indent: str) -> str:
+        lines = comments.get(place, "").split("\n")
+        return "".join(f"{indent}# {wording.printable(line)}\n" for line in lines if line)
+
+    head = {
+        "version": VERSION,
+        "name": settings.name,
+        **settings.model_dump(mode="json", exclude_defaults=True),
+    }
+    parts = [
+        comment(None, ""),
+        written(head, None if settings.key or settings.accept else False),
+        "rules:\n",
+    ]
+    for place, rule in enumerate(rules):
+        described = rule.to_dict()
+        nested = any(isinstance(value, list | dict) for value in described.values())
+        text = (
+            written(described, True, 160)
+            if comments
+            else written(described, None if nested else False)
+        )
+        parts += [comment(place, "  "), "  - " + text.rstrip("\n").replace("\n", "\n    ") + "\n"]
+    return "".join(parts)
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a suite file, for editors."""
+    schema = Settings.model_json_schema()
+    choices: list[dict[str, Any]] = [{"enum": list(catalog())}]
+    for name, rule in catalog().items():
+        one = rule.model_json_schema()
+        schema["$defs"].update(one.pop("$defs", {}))
+        one["description"] = rule.summary()
+        one["properties"] = {"rule": {"const": name}, **one["properties"]}
+        one["required"] = ["rule", *one.get("required", [])]
+        schema["$defs"][name] = one
+        choices.append({"$ref": f"#/$defs/{name}"})
+    schema["properties"]["version"] = {"const": VERSION}
+    schema["properties"]["rules"] = {"type": "array", "minItems": 1, "items": {"anyOf": choices}}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": "A dq-outliers suite",
+        "required": ["rules"],
+    }
