@@ -1,0 +1,3 @@
+"""The `dq-outliers` command."""
+
+from dq_outliers.cli.app import main as main

@@ -1,0 +1,193 @@
+"""The commands and their options. The work is imported only when it is asked for, to start fast."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from dq_outliers import wording
+from dq_outliers.errors import UsageError
+
+app = typer.Typer(
+    help="Checks tables for outliers and other anomalies.\n\nExit status: 0 passed or only warned,"
+    " 1 the data failed, 2 the run could not be done.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+class Via(StrEnum):
+    native = "native"
+    pandera = "pandera"
+    gx = "gx"
+
+
+class Engine(StrEnum):
+    auto = "auto"
+    memory = "memory"
+    duckdb = "duckdb"
+
+
+Batches = Annotated[
+    list[str], Argument(metavar="DATA...", help="Files, each a batch, oldest first.")
+]
+BatchBy = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Cut the data into batches by this column.")
+]
+Key = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A column by which people know a row.")
+]
+Strict = Annotated[bool, Option("--strict", help="Count a warning as a failure.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+Delimiter = Annotated[str | None, Option(help="The field separator, or `tab`.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark: `.` or `,`.")]
+DateOrder = Annotated[str | None, Option(help="`dmy` or `mdy`.")]
+Encoding = Annotated[str | None, Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
+Table = Annotated[str | None, Option(help="The table, if DATA is a database URL.")]
+Query = Annotated[str | None, Option(help="A SELECT to judge instead of a table.")]
+Engines = Annotated[
+    Engine, Option(help="`duckdb` leaves a file on disk; `auto` does so for a large one.")
+]
+
+
+def _output(name: str, holds: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = Option(name, metavar="FILE", help=f"Write {holds}.")
+    return option
+
+
+@app.command()
+def validate(
+    context: typer.Context,
+    data: Annotated[
+        str,
+        Argument(
+            metavar="DATA",
+            help="A file, a Parquet folder, a database URL, or - for standard input.",
+        ),
+    ],
+    suite: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A YAML suite. Default: the rules that need no configuration."),
+    ] = None,
+    via: Annotated[Via, Option(help="Run the suite through a host.")] = Via.native,
+    docs: Annotated[Path, Option(metavar="DIR", help="The data docs site.")] = Path("data_docs"),
+    no_docs: Annotated[bool, Option("--no-docs", help="Write no data docs.")] = False,
+    json: Annotated[Path | None, _output("--json", "the results as JSON")] = None,
+    junit: Annotated[Path | None, _output("--junit", "JUnit XML")] = None,
+    markdown: Annotated[Path | None, _output("--markdown", "a Markdown summary")] = None,
+    html: Annotated[Path | None, _output("--html", "the run as one HTML file")] = None,
+    flagged_rows: Annotated[
+        Path | None, _output("--flagged-rows", "a CSV of the flagged rows, with reasons")
+    ] = None,
+    strict: Strict = False,
+    redact: Annotated[
+        bool, Option("--redact", help="Keep cell values out of every output.")
+    ] = False,
+    key: Key = None,
+    sheet: Sheet = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+    table: Table = None,
+    query: Query = None,
+    engine: Engines = Engine.auto,
+) -> None:
+    """Judge a table, print the verdict and write data docs."""
+    from dq_outliers.cli.validating import validate
+
+    raise typer.Exit(validate(context.params))
+
+
+@app.command()
+def suggest(
+    context: typer.Context,
+    data: Batches,
+    batch_by: BatchBy = None,
+    output: Annotated[
+        Path | None, _output("--output", "the suite here. Default: standard output")
+    ] = None,
+    false_alarms: Annotated[
+        float, Option(help="The share of good batches that the suite may stop.")
+    ] = 0.01,
+    name: Annotated[str | None, Option(help="The suite's name.")] = None,
+    key: Key = None,
+    sheet: Sheet = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+    table: Table = None,
+    query: Query = None,
+    engine: Engines = Engine.auto,
+) -> None:
+    """Learn a suite from good batches."""
+    from dq_outliers.cli.learning import suggest
+
+    suggest(context.params)
+
+
+@app.command()
+def backtest(
+    context: typer.Context,
+    data: Batches,
+    suite: Annotated[Path, Option(metavar="FILE", help="A YAML suite.")],
+    batch_by: BatchBy = None,
+    strict: Strict = False,
+    sheet: Sheet = None,
+    delimiter: Delimiter = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+) -> None:
+    """Show which past batches a suite would have stopped, and why."""
+    from dq_outliers.cli.learning import backtest
+
+    raise typer.Exit(backtest(context.params))
+
+
+@app.command()
+def rules(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Explain this rule and its options.")
+    ] = None,
+    schema: Annotated[
+        bool, Option("--schema", help="Print the JSON Schema of a suite file.")
+    ] = False,
+) -> None:
+    """List the rules, or explain one."""
+    from dq_outliers.cli.reference import described
+
+    typer.echo(described(name, schema))
+
+
+@app.command()
+def rebuild(docs: Annotated[Path, Argument(metavar="[DIR]")] = Path("data_docs")) -> None:
+    """Write a data docs site again from its run records."""
+    from dq_outliers.report.site import rebuild_docs
+
+    typer.echo(f"Data docs: {rebuild_docs(docs)}")
+
+
+def main() -> None:
+    """Whatever stops a run ends in one sentence and status 2, which is never taken for bad data."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="dq-outliers")
+    except UsageError as error:
+        reason = str(error)
+    except OSError as error:
+        reason = f"Cannot write {error.filename or 'the output'}: {error.strerror}."
+    except Exception as error:
+        reason = f"The run stopped on an unexpected {type(error).__name__}: {str(error)[:300]}"
+    else:
+        return
+    typer.echo(f"dq-outliers: {wording.finished(reason)}", err=True)
+    sys.exit(2)

@@ -1,0 +1,31 @@
+"""What the terminal shows: colour and progress for a person, and neither in a log."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from dq_outliers.rules.judging import Progress
+
+_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "magenta"}
+
+
+def show(lines: Iterable[tuple[str, str]]) -> None:
+    for status, text in lines:
+        typer.echo(f"{typer.style(f'{status.upper():<5}', _COLOURS.get(status), bold=True)} {text}")
+
+
+@contextmanager
+def working(what: str) -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(what, total=None)
+        yield lambda total: bar.update(task, total=total, advance=1)

@@ -1,0 +1,174 @@
+"""A rule as a GX Expectation. Its fields are the rule's own, so no class repeats them."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.suite_parameters import is_suite_parameter
+from great_expectations.expectations.expectation import BatchExpectation
+from great_expectations.expectations.metadata_types import FailureSeverity
+from great_expectations.expectations.model_field_types import ConditionParser
+from great_expectations.expectations.row_conditions import RowConditionType
+from pydantic import ValidationError
+
+from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.expectations import host
+from dq_outliers.expectations.formats import result_in_format
+from dq_outliers.expectations.renderers import Renderers
+from dq_outliers.rules.base import RowRule, Rule
+from dq_outliers.suite.details import chart_of
+from dq_outliers.suite.mistakes import describe
+from dq_outliers.suite.result import ALARMS, worst
+from dq_outliers.suite.run import Run
+from dq_outliers.suite.runner import results_of, table_for
+from dq_outliers.suite.settings import Settings
+
+META = "dq_outliers"
+CLASSES: dict[str, type[RuleExpectation]] = {}
+
+
+class _WithRuleFields(host.MetaExpectation):
+    def __new__(cls, name: str, bases: tuple[type, ...], attrs: dict[str, Any]) -> Any:
+        if rule := attrs.get("rule"):
+            own = [one for one in rule.model_fields if one not in ("columns", "severity")]
+            renamed = attrs.setdefault(
+                "renamed", {"max_fraction": "mostly"} if issubclass(rule, RowRule) else {}
+            )
+            fields = {renamed.get(one, one): rule.model_fields[one] for one in own}
+            # The rule checks the values, and until then any of them may be a suite parameter.
+            attrs["__annotations__"] = dict.fromkeys(fields, Any)
+            attrs.update(
+                {
+                    one: host.pydantic.Field(None, description=f.description)
+                    for one, f in fields.items()
+                }
+            )
+            if "mostly" in fields:
+                attrs["mostly"] = host.pydantic.Field(
+                    1, description="The share of rows that must not be flagged."
+                )
+            attrs["success_keys"] = (*fields, *getattr(bases[0], "success_keys", ()))
+            attrs["__doc__"] = rule.summary()
+        made = super().__new__(cls, name, bases, attrs)
+        if rule:
+            CLASSES[rule.name] = made
+        return made
+
+
+class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):
+    rule: ClassVar[type[Rule]]
+    renamed: ClassVar[dict[str, str]]
+    """Options that go by GX's name here."""
+    subject: ClassVar[str]
+    """The field that names the columns."""
+
+    row_condition: RowConditionType = None
+    condition_parser: ConditionParser | None = None
+    catch_exceptions: bool = True
+
+    domain_keys: ClassVar[tuple[str, ...]] = ("batch_id", "row_condition", "condition_parser")
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        if not any(is_suite_parameter(value) for value in vars(self).values()):
+            self.as_rule()
+
+    @classmethod
+    def is_abstract(cls) -> bool:
+        return not hasattr(cls, "rule")
+
+    @classmethod
+    def of(cls, rule: Rule, **more: Any) -> RuleExpectation:
+        options = {cls.renamed.get(name, name): value for name, value in rule.options().items()}
+        if "mostly" in options:
+            options["mostly"] = round(1 - options["mostly"], 15)
+        if columns := options.pop("columns", None):
+            options[cls.subject] = columns[0] if cls.subject == "column" else columns
+        options["severity"] = "warning" if rule.severity == "warn" else "critical"
+        return cls(**options, **more)
+
+    def as_rule(self) -> Rule:
+        names = {own: self.renamed.get(own, own) for own in self.rule.model_fields} | {
+            "columns": self.subject
+        }
+        options = {
+            own: value for own, name in names.items() if (value := getattr(self, name)) is not None
+        }
+        options["severity"] = "fail" if self.severity == FailureSeverity.CRITICAL else "warn"
+        if names.get("max_fraction") == "mostly":
+            if (
+                not isinstance(mostly := options.pop("max_fraction", 1), int | float)
+                or not 0 <= mostly <= 1
+            ):
+                raise ValueError("`mostly` must be a number from 0 to 1.")
+            options["max_fraction"] = round(1 - mostly, 15)
+        try:
+            return self.rule.model_validate(options)
+        except ValidationError as error:
+            raise ValueError(describe(error)[1]) from None
+
+    def _validate(
+        self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
+    ) -> Any:
+        """Asks GX for no metrics: the rule gets its statistics from our engines, in fewer passes."""
+        rule, stored = self.as_rule(), (self.meta or {}).get(META, {})
+        settings = Settings.model_validate(stored.get("suite", {}))
+        records = host.records_of(execution_engine, self._get_domain_kwargs())
+        whole = table = table_for(records.data, [rule], settings)
+        if records.rows is not None and isinstance(whole, MemoryTable):
+            table = whole.part(records.rows)
+        results = results_of([rule], table, settings, whole=not stored.get("part"))
+        run = Run(settings.name, whole.run([lambda: whole.row_count])[0], results)
+        status = worst(result.status for result in results)
+        shown = result_in_format(
+            results, table, runtime_configuration["result_format"], status in ("pass", "skip")
+        )
+        # Stored beside the result, since GX strips the result itself under BOOLEAN_ONLY.
+        kept = [result.to_dict() for result in results]
+        if alarms := [place for place, result in enumerate(results) if result.status in ALARMS]:
+            kept[alarms[0]]["chart"] = chart_of(results[alarms[0]])
+        return _carrying(
+            **shown,
+            meta={META: {"status": status, "row_count": run.row_count, "results": kept}},
+            run=run,
+        )
+
+    def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
+        result: ExpectationValidationResult = raw_response
+        result.expectation_config = self.configuration
+        if result.meta[META]["status"] == "warn" and self.severity == FailureSeverity.CRITICAL:
+            result.expectation_config.severity = FailureSeverity.WARNING
+        return result
+
+
+def _carrying(run: Run, **parts: Any) -> ExpectationValidationResult:
+    result = ExpectationValidationResult(**parts)
+    result.dq_run = run  # type: ignore[attr-defined]
+    return result
+
+
+class ColumnExpectation(RuleExpectation):
+    subject = "column"
+    column: Any = host.pydantic.Field(
+        None, description="The column. Default: every one that suits the rule."
+    )
+    success_keys: ClassVar[tuple[str, ...]] = ("column",)
+    args_keys: ClassVar[tuple[str, ...]] = ("column",)
+
+
+class MulticolumnExpectation(RuleExpectation):
+    subject = "column_list"
+    column_list: Any = host.pydantic.Field(
+        None, description="The columns. Default: all that suit the rule."
+    )
+    success_keys: ClassVar[tuple[str, ...]] = ("column_list",)
+    args_keys: ClassVar[tuple[str, ...]] = ("column_list",)
+
+
+class TableExpectation(RuleExpectation):
+    subject = "columns"
+    columns: Any = host.pydantic.Field(
+        None, description="The columns. Default: all that suit the rule."
+    )
+    success_keys: ClassVar[tuple[str, ...]] = ("columns",)

@@ -1,0 +1,1 @@
+"""Every output: data docs, the terminal, JUnit, Markdown and CSV."""

@@ -1,0 +1,55 @@
+"""A run record in the order in which every report tells it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from dq_outliers import wording
+from dq_outliers.suite.result import ALARMS
+
+Record = dict[str, Any]
+OUTCOMES = {
+    "error": "crashed",
+    "fail": "failed",
+    "warn": "warned",
+    "pass": "passed",
+    "skip": "skipped",
+}
+_VERDICTS = {
+    "pass": "passed",
+    "warn": "passed with warnings",
+    "fail": "failed",
+    "error": "could not be checked",
+}
+
+
+class Outline:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        results = [{**result, "place": place} for place, result in enumerate(record["results"])]
+        counts = Counter(result["status"] for result in results)
+        self.counts = {status: counts[status] for status in OUTCOMES if counts[status]}
+        self.title = f"{wording.printable(record['suite'])} {_VERDICTS[record['status']]}"
+        tally = ", ".join(f"{count:,} {OUTCOMES[status]}" for status, count in self.counts.items())
+        self.tally = f"{wording.counted(len(results), 'check')} on {wording.counted(record['row_count'], 'row')}: {tally}"
+        self.incidents = [
+            {
+                **incident,
+                "lead": results[incident["results"][0]],
+                "others": [results[at] for at in incident["results"][1:]],
+            }
+            for incident in record["incidents"]
+        ]
+        told = {place for incident in record["incidents"] for place in incident["results"]}
+        self.unjudged = [r for r in results if r["status"] in ALARMS and r["place"] not in told]
+        self.accepted = [r for r in results if r["accepted"]]
+        self.passed = [r for r in results if r["status"] == "pass" and not r["accepted"]]
+        self.skipped = [r for r in results if r["status"] == "skip"]
+
+    @property
+    def headline(self) -> str:
+        told = [incident["headline"] for incident in self.incidents] + [
+            r["message"] for r in self.unjudged
+        ]
+        return str(told[0]) if told else "Nothing is wrong."

@@ -1,0 +1,100 @@
+"""HTML from run records. Templates escape everything; only our own SVG is marked safe."""
+
+from __future__ import annotations
+
+import html
+import logging
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from dq_outliers import wording
+from dq_outliers.files import FilePath, write_whole
+from dq_outliers.report.outline import OUTCOMES, Outline, Record
+
+_log = logging.getLogger("dq_outliers")
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def run_page(record: Record, in_site: bool) -> str:
+    outline = Outline(record)
+    unlike_normal = {one["name"] for one in record["profiles"] if one.get("far_from_normal")}
+    columns = dict.fromkeys(name for result in record["results"] for name in result["columns"])
+    return render(
+        "run.html",
+        record=record,
+        outline=outline,
+        in_site=in_site,
+        columns={name: place for place, name in enumerate(columns)},
+        unlike_normal=unlike_normal,
+    )
+
+
+def single_page(record: Record, path: FilePath | None) -> str:
+    page = run_page(record, in_site=False)
+    if path is not None:
+        write_whole(path, page)
+    return page
+
+
+def notebook_view(record: Record) -> str:
+    """In a frame, so that its styles and the notebook's leave each other alone."""
+    page = html.escape(run_page(record, in_site=False))
+    return f'<iframe title="Data docs" sandbox="allow-scripts" style="width:100%;height:640px;border:0" srcdoc="{page}"></iframe>'
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("dq_outliers.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(
+        sentence=_sentence,
+        number=wording.number,
+        percent=wording.percent,
+        counted=wording.counted,
+        chart=_chart,
+        profile=_profile,
+    )
+    environment.globals["outcomes"] = OUTCOMES
+    return environment
+
+
+def _sentence(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(wording.printable(text)))))
+
+
+def _chart(chart: dict[str, Any]) -> Markup:
+    from dq_outliers.report.drawing import chart_svg
+
+    return _drawn(lambda: chart_svg(chart))
+
+
+def _profile(profile: dict[str, Any]) -> Markup:
+    from dq_outliers.report.drawing import as_svg, profile_figure
+
+    return _drawn(lambda: as_svg(profile_figure(profile)))
+
+
+def _drawn(draw: Callable[[], str]) -> Markup:
+    try:
+        return Markup(draw())
+    except (
+        ValueError,
+        OverflowError,
+        ZeroDivisionError,
+    ) as error:  # values past what an axis can hold
+        _log.warning("A chart was left out: %s", type(error).__name__)
+        return Markup()
