@@ -48,6 +48,8 @@ def plain(value: Any, digits: int = 7) -> str:
     if value is None:
         return "missing"
     if isinstance(value, float | int | Decimal) and not isinstance(value, bool):
+        if value == value and 1900 <= value <= 2100 and value % 1 == 0:  # quite likely a year
+            return str(int(value))
         return number(value if isinstance(value, int) else float(value), digits)
     text = str(value)
     if isinstance(value, dt.datetime | dt.timedelta):

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dq_outliers.engines.memory import numbers_of
+from dq_outliers.engines.table import Condition
 from dq_outliers.learning.history import (
     Seen,
     at_shares,
@@ -38,11 +39,13 @@ _PUBLIC_COUNT = 10
 """A value that fewer rows hold is too close to a raw row to be written in a suite."""
 
 
-def missing(column: Sequence[Seen], alpha: float) -> Lesson:
-    sizes = np.array([seen.table.row_count for seen in column])
-    gaps = sizes - [seen.present for seen in column]
+def missing(column: Sequence[Seen], alpha: float, beside: str | None = None) -> Lesson:
+    name = column[0].name
+    tables = [seen.table.view((Condition(beside),)) if beside else seen.table for seen in column]
+    sizes = np.array([max(table.row_count, 1) for table in tables])
+    gaps = np.array([table.row_count - table.present(name)[0] for table in tables])
     share, weight = significant(gaps.sum() / sizes.sum(), 3), significant(weight_of(gaps, sizes))
-    rule = UsualMissing(columns=[column[0].name], share=share, weight=weight, alpha=alpha)
+    rule = UsualMissing(columns=[name], beside=beside, share=share, weight=weight, alpha=alpha)
     return rule if share < 1 else None, int((gaps / sizes).argmax())
 
 
@@ -76,12 +79,14 @@ def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
     top, shoulder = ordered[-1], at_shares(ordered, [0.95])[0]
     reach = max(top - median, 0.1 * (median - at_shares(ordered, [0.01])[0]))
     # A tail of only a few values says little of how far it goes.
-    least = 3 if np.count_nonzero(ordered > median) >= 50 else 20
+    least = 3 if np.count_nonzero(ordered > median) >= max(50, len(ordered) / 5) else 20
     bound = median + np.clip(fence - median, least * reach, 20 * reach)
     if top > 0:
         return float(bound)
     # These values keep to one side of zero, and will unless their tail is heading across it.
     heading = top + 3 * (top - shoulder)
+    if heading < 0 and np.count_nonzero(np.diff(ordered)) < 20:  # small counts, which may be 0
+        heading = 0.0
     return (
         0.0
         if top == 0 == ordered[-3]
@@ -154,5 +159,5 @@ def spikes(column: Sequence[Seen], alpha: float) -> Lesson:
 def _decimals(values: Floats) -> int | None:
     some = values[:: max(1, len(values) // 20_000)]
     return next(
-        (places for places in range(7) if np.allclose(some.round(places), some, 1e-7, 0)), None
+        (places for places in range(7) if np.allclose(some.round(places), some, 1e-12, 0)), None
     )

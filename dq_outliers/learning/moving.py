@@ -42,11 +42,16 @@ def _text_that_moves(column: Sequence[Seen], largest: Seen) -> str | None:
 def _counts_on(seen: Seen) -> str | None:
     """From one batch, all that shows is the order of the values, or that they look like stamps."""
     values = seen.table.column(seen.name).floats()
+    if len(seen.ordered) < 10:
+        return None
     steps = np.diff(values[np.isfinite(values)])
     low, middle, high = seen.quantiles([0.01, 0.5, 0.99])
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     whole = not seen.table.numbers(seen.name).count_fractions()[0]
-    if len(steps) >= 10 and (falls <= 0.02 * rises or (rises == 0 and falls > 0.9 * len(steps))):
+    early, late = np.array_split(values[np.isfinite(values)], 2)
+    # A few rows may arrive late, but a counter never starts again.
+    ascends = falls <= 0.2 * rises and np.quantile(early, 0.95) <= np.quantile(late, 0.05)
+    if ascends or (rises == 0 and falls > 0.9 * len(steps)):
         return "a counter or a partition"
     if len(steps) >= 50 and rises + falls <= 0.01 * len(steps) and 0 < falls == 1 < rises:
         return "a partition"  # such as the days across a month's end

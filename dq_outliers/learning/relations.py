@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.learning.history import Seen, at_shares, pooled, significant, to_step, weight_of
 from dq_outliers.learning.lessons import FEWEST_VALUES, Lesson
 from dq_outliers.numerics.arrays import greatest
@@ -16,6 +17,38 @@ _RELATED, _CLOSE = 0.65, 0.9
 _STUDIED_ROWS = 10_000
 
 
+def _studied(columns: Mapping[str, Sequence[Seen]], names: Sequence[str]) -> list[MemoryTable]:
+    """A sample of each batch that has all these columns."""
+    tables = [seen.table for seen in columns[names[0]] if set(names) <= set(seen.table.names)]
+    return [table.at_most(_STUDIED_ROWS // len(tables) + 1) for table in tables]
+
+
+def missing_together(columns: Mapping[str, Sequence[Seen]]) -> dict[str, str]:
+    """For each column whose gaps nearly all lie within another's, the closest such column.
+
+    Their common gaps may vary much from day to day, while a gap in just one stays rare.
+    """
+    names = [
+        name
+        for name, column in columns.items()
+        if any(s.present < s.table.row_count for s in column)
+    ]
+    if len(names) < 2 or not (tables := _studied(columns, names)):
+        return {}
+    gaps = np.array(
+        [np.concatenate([t.column(name).missing() for t in tables]) for name in names], np.float32
+    )
+    shared, counts = gaps @ gaps.T, gaps.sum(axis=1)
+    np.fill_diagonal(shared, 0)
+    fits = (shared >= np.maximum(0.9 * counts[:, None], 2)) & (counts < 0.5 * gaps.shape[1])
+    best = np.where(fits, shared - counts / gaps.shape[1], -1).argmax(axis=1)
+    return {
+        name: names[best[at]]
+        for at, name in enumerate(names)
+        if fits[at].any() and all(names[best[at]] in seen.table.names for seen in columns[name])
+    }
+
+
 def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str, bool]]:
     """Each column's closest partner, and its next two if they are very close, and whether they rise together."""
     names = [
@@ -23,13 +56,10 @@ def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str,
     ]
     if len(names) < 2:
         return []
-    tables = [seen.table for seen in min((columns[name] for name in names), key=len)]
-    tables = [table for table in tables if set(names) <= set(table.names)]
+    tables = _studied(columns, names)
     if not tables:
         return []
-    values = np.vstack(
-        [table.at_most(_STUDIED_ROWS // len(tables) + 1).matrix(names) for table in tables]
-    )
+    values = np.vstack([table.matrix(names) for table in tables])
     scores = np.column_stack([uniform_scores(column) for column in values.T])
     present = np.isfinite(values).astype(np.float32)
     together = present.T @ present

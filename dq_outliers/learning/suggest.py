@@ -18,7 +18,7 @@ from dq_outliers.learning import lessons
 from dq_outliers.learning.batches import labelled_batches
 from dq_outliers.learning.history import Seen, significant
 from dq_outliers.learning.moving import why_it_moves
-from dq_outliers.learning.relations import related_pairs, relation
+from dq_outliers.learning.relations import missing_together, related_pairs, relation
 from dq_outliers.numerics.arrays import in_threads
 from dq_outliers.rules.audits.constant_columns import ConstantColumns
 from dq_outliers.rules.audits.duplicate_columns import DuplicateColumns
@@ -136,7 +136,12 @@ class _Learner:
             self._lesson(partial(relation, other=numbers[b], rising=up), numbers[a])
             for a, b, up in pairs
         ]
-        self._add("Columns that go together", related)
+        related += [
+            self._lesson(partial(lessons.missing, beside=other), columns[name])
+            for name, other in missing_together(columns).items()
+        ]
+        if any(related):
+            self._add("Columns that go together", related)
 
     def _add(self, comment: str, rules: Sequence[Rule | None]) -> None:
         above = self.comments.get(len(self.rules))
@@ -172,10 +177,8 @@ class _Learner:
             types[name] = "any" if kind == "other" or has_strays else kind
             if doubt := seen[0].table.notes.ambiguous.get(name):
                 raise InputError(wording.finished(doubt))
-        optional = (
-            any(1 < count <= len(self.tables) / 2 for count in counts.values())
-            or (len(self.tables) == 2
-            and len(types) < len(counts))
+        optional = any(1 < count <= len(self.tables) / 2 for count in counts.values()) or (
+            len(self.tables) == 2 and len(types) < len(counts)
         )
         rule = ColumnTypes.model_validate({"types": types, "allow_new": optional})
         self._add("The columns and their types", [rule])
@@ -192,7 +195,11 @@ class _Learner:
         if varying:
             audits.append(ConstantColumns(columns=varying))
         if len(varying) > 1:
-            near = self._breaches(DuplicateColumns(columns=varying, min_agreement=0.8))
+            # Columns that differ in only a few rows may well be equal throughout the next batch.
+            agreement = max(0.8, 1 - 15 / min(table.row_count for table in self.tables.values()))
+            near = self._breaches(
+                DuplicateColumns(columns=varying, min_agreement=min(agreement, 0.995))
+            )
             alike = {
                 name
                 for found in near.values()

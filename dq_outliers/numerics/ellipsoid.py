@@ -32,10 +32,11 @@ class Ellipsoid(NamedTuple):
         offsets = np.nan_to_num(rows - self.centre)
         offsets /= np.maximum(np.abs(offsets).max(axis=1, keepdims=True), 1e-300)
         along = offsets @ self.axes
-        along /= np.maximum(np.abs(along).max(axis=1, keepdims=True), 1e-300)
+        along /= np.maximum(np.abs(along).max(axis=1, keepdims=True, initial=0), 1e-300)
         pull = (along @ self.axes.T / np.hypot.reduce(self.axes, axis=1, initial=0)) ** 2
         shares: Floats = np.nan_to_num(pull / (along**2).sum(axis=1, keepdims=True))
-        return shares
+        # A column without any variance is wholly to blame if a row differs there.
+        return np.where(self.axes.any(axis=1), shares, 3.0 * (np.abs(offsets) > 1e-9))
 
 
 class Scatter(NamedTuple):
@@ -51,7 +52,7 @@ class Scatter(NamedTuple):
         width = rows.shape[1]
         if not len(rows):
             return cls(0, np.zeros(width), np.full(width, 1e-300), np.zeros((width, width)))
-        centred = np.subtract(rows, rows[len(rows) // 2], order="F")
+        centred = np.subtract(rows, rows[len(rows) // 2], order="F", dtype=float)
         scale = np.maximum(np.maximum(centred.max(axis=0), -centred.min(axis=0)), 1e-300)
         centred /= scale
         shift = centred.mean(axis=0)

@@ -14,9 +14,10 @@ import numpy as np
 
 from dq_outliers.numerics.arrays import Floats, Ints
 
-_FEWEST_BEYOND = 5
-_LIGHTEST, _HEAVIEST = 0.22, 0.8
-"""Bounds on the tail index. The lightest allowed is about that of Student's t on 5 degrees."""
+_FEWEST_BEYOND = 3
+_LIGHTEST, _HEAVIEST = 0.12, 0.8
+_LIKE_EXPONENTIAL = 0.27
+"""The tail index allowed to a tail that looks exponential, as Student's t on 5 degrees does."""
 
 
 class Reach(NamedTuple):
@@ -33,10 +34,11 @@ def rung_depths(count: Ints) -> Ints:
     return np.where(usable, depths.astype(int) + 1, 0)
 
 
-def reach(rungs: Floats, depths: Ints, bulk: Floats, chance: float) -> Reach:
+def reach(rungs: Floats, depths: Ints, bulk: Floats, skew: Floats, chance: float) -> Reach:
     """The distance that a clean tail exceeds with about this `chance`.
 
     `bulk` is the width of the distribution's middle, which is the least step ever allowed.
+    `skew` is the log of how much longer this side is than the other.
     """
     rungs = np.vstack([np.zeros_like(bulk), rungs])
     first_spacing = np.maximum(rungs[1], bulk / 2) / np.log(2)
@@ -46,13 +48,16 @@ def reach(rungs: Floats, depths: Ints, bulk: Floats, chance: float) -> Reach:
         spacing = (rungs[at] - rungs[at - back]) / (back * np.log(2))
         growth = np.log(spacing / first_spacing) / (np.log(2) * max(at - 1.5, 1))
         noise = 1 / np.sqrt(np.maximum(depth, 1))
-        heaviness = np.clip(np.nan_to_num(growth) + 0.1 * noise, _LIGHTEST, _HEAVIEST)
+        growth = np.clip(np.nan_to_num(growth), -1, 1)
+        # In a small sample the spacing says little, and a skew is the surer sign of a heavy tail.
+        signs = [growth + 0.1 * noise, _LIKE_EXPONENTIAL + 0.35 * growth, 0.4 * skew / np.sqrt(at)]
+        heaviness = np.clip(np.max(signs, axis=0), _LIGHTEST, _HEAVIEST)
         is_last = depths[at] == 0 if at < len(depths) else np.ones(len(bulk), bool)
         folds = np.where(is_last, np.log(np.maximum(depth, 1) / chance), 2.2 + 3 * noise)
-        scale = np.maximum(spacing, bulk * noise) * (1 + 0.5 * noise)
+        scale = np.maximum(spacing, 0.8 * bulk * noise) * (1 + 0.5 * noise)
         step = scale * np.expm1(heaviness * folds) / heaviness
         bound = rungs[at] + np.maximum(step, np.maximum(3 * bulk, rungs[at]))
         ends = is_last if at == len(depths) else is_last | (rungs[at + 1] > bound)
         ends = ends & np.isnan(distance)
-        distance[ends], index[ends] = bound[ends], np.nan_to_num(growth[ends], neginf=0, posinf=1)
+        distance[ends], index[ends] = bound[ends], growth[ends]
     return Reach(distance, index)

@@ -10,6 +10,7 @@ import numpy as np
 from dq_outliers.numerics.arrays import Floats, best_stretch
 
 _BLOCKS = 1000
+_MEMORY = 3
 _SURVEYED_ROWS = 6000
 _RELATED = 0.35
 _RELATED_WHEN_WHOLE = 0.55
@@ -29,10 +30,18 @@ class Lag(NamedTuple):
 
 
 def innovations(scores: Floats) -> Floats:
-    """What each row adds to the one before, so that a trend shared by two columns is no lag."""
-    memory = float(scores[1:] @ scores[:-1]) / max(float(scores @ scores), 1e-9)
-    fresh = np.append(np.float32(0), scores[1:] - np.float32(memory) * scores[:-1])
-    fresh[(scores == 0) | (np.roll(scores, 1) == 0) & (abs(memory) > 0.5)] = 0
+    """What each row adds to the few before it, so that a shared trend or rhythm is no lag."""
+    echo = np.array(
+        [float(scores[lag:] @ scores[: len(scores) - lag]) for lag in range(_MEMORY + 1)]
+    )
+    places = np.arange(_MEMORY)
+    weights = np.linalg.lstsq(echo[np.abs(places - places[:, None])], echo[1:], rcond=1e-6)[0]
+    fresh, unknown = scores.copy(), scores == 0
+    for lag, weight in enumerate(weights, start=1):
+        fresh[lag:] -= np.float32(weight) * scores[:-lag]
+        if abs(weight) > 0.3:
+            unknown = unknown | np.append(np.ones(lag, bool), scores[:-lag] == 0)
+    fresh[unknown] = 0
     if spread := fresh.std():
         np.clip(fresh / spread, -3, 3, out=fresh)
         fresh /= fresh.std()
@@ -116,18 +125,29 @@ def _scan(columns: Sequence[Floats], column: int, partner: int, lags: list[int])
     # An end that the last few rows do not argue against is the end of the table.
     start = 0 if by_row[: low + start].sum() > -6 else low + start
     stop = length if by_row[low + stop :].sum() > -6 else low + stop
+    outside = np.r_[0:start, stop:length]
+    elsewhere = sign * correlation(mine[outside], theirs[outside], 0, 0, len(outside))
+    # Unless the other rows show the two in step, all that is known is a lag for the whole table.
+    if elsewhere < max(_RELATED, min(4 / np.sqrt(len(outside) + 1), 0.95)):
+        start, stop = 0, length
     aligned, as_it_is = (correlation(mine, theirs, one, start, stop) for one in (lag, 0))
-    if stop - start < length:
-        outside = np.r_[0:start, stop:length]
-        elsewhere = sign * correlation(mine[outside], theirs[outside], 0, 0, len(outside))
-        if elsewhere < max(_RELATED, 0.6 * sign * aligned):
-            return None
     needed = _RELATED if stop - start < length else _RELATED_WHEN_WHOLE
     # The likelihood ratio of the lag against none, which must outweigh all that was tried.
-    strength = min(abs(aligned), 0.95)
-    informative = np.count_nonzero(np.abs(by_row[start:stop]) > 0.05)
-    evidence = min(gain, informative) * strength / (1 - strength**2 / 2)
-    tried = np.log(len(lags) * len(columns) * length**2 / 1e-2)
-    if sign * aligned < needed or sign * as_it_is > 0.4 * abs(aligned) or evidence < tried:
+    informative = np.count_nonzero(np.abs(by_row[start:stop]) > 1e-3)
+    evidence = -informative / 2 * np.log1p(-min(aligned**2, 0.99))
+    in_step = abs(as_it_is) if stop - start > 0.8 * length else sign * as_it_is
+    tried = np.log(
+        len(lags)
+        * len(columns)
+        * 100.0
+        * float(length) ** max(1, (start > 0) + 1.5 * (stop < length))
+    )
+    if sign * aligned < needed or in_step > 0.45 * abs(aligned) or evidence < tried:
+        return None
+    # Rows that alternate or cycle go together at many lags, but a slip has only one.
+    rivals = [
+        abs(correlation(mine, theirs, one, start, stop)) for one in {-lag, lag + 2, lag - 2} - {0}
+    ]
+    if stop - start == length and max(rivals) > 0.5 * abs(aligned) + 1 / np.sqrt(stop - start):
         return None
     return Lag(column, partner, lag, start, stop, aligned, as_it_is, gain)

@@ -34,6 +34,7 @@ class Removal:
     def __init__(self, rows: Floats, tail: Callable[[int], float]) -> None:
         self._rows, self._tail = rows, tail
         self.kept: Bools = np.ones(len(rows), bool)
+        self._when_removed = np.zeros(len(rows))
         self.steps: list[tuple[float, float]] = []
         while True:
             inside = np.flatnonzero(self.kept)
@@ -49,7 +50,10 @@ class Removal:
             ):
                 self._record(float(squared.max()), self.cut, len(inside), self.ellipsoid)
                 break
-        self.squared: Floats = self.ellipsoid.squared_distances(rows)
+        # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot show.
+        self.squared: Floats = np.maximum(
+            self.ellipsoid.squared_distances(rows), self._when_removed
+        )
         self.squared[inside] = squared
 
     def _measure(self, ellipsoid: Ellipsoid, rows: Floats, size: int) -> tuple[Floats, float]:
@@ -68,7 +72,9 @@ class Removal:
                 break
             self._record(float(squared.max()), cut, scatter.size, ellipsoid)
             count = significant // 2 if significant > _SINGLY and len(pool) > _POOL else 1
-            self.kept[pool[np.argpartition(squared, -count)[-count:]]] = False
+            furthest = np.argpartition(squared, -count)[-count:]
+            self.kept[pool[furthest]] = False
+            self._when_removed[pool[furthest]] = squared[furthest]
             pool = pool[self.kept[pool]]
         return len(pool) < before
 

@@ -99,7 +99,7 @@ def _parse(body: str, delimiter: str, width: int, named: int) -> tuple[list[Any]
         pa.BufferReader(content),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
         pyarrow.csv.ParseOptions(
-            delimiter,
+            delimiter=delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,

@@ -19,6 +19,7 @@ _CONVERSIONS = [
     (3.28084, "metres", "feet"),
     (3.6, "m/s", "km/h"),
     (3.78541, "gallons", "litres"),
+    (12, "feet", "inches"),
     (12, "years", "months"),
     (24, "days", "hours"),
     (60, "minutes", "seconds"),
@@ -88,7 +89,8 @@ def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
     if not len(usual):
         return None
     ratios = np.divide(*(np.quantile(v, [0.2, 0.5, 0.8], method="nearest") for v in (odd, usual)))
-    if not ratios.min() > 0.85 * ratios.max() > 0 or 0.7 < ratios[1] < 1.4:
+    is_familiar = np.abs(np.abs(np.log(ratios[1])) - np.log(_FACTORS)).min() < 0.05
+    if not (is_familiar and ratios.min() > 0.85 * ratios.max() > 0):
         return None
     return _scaled(name, flags.count / int(table.numbers(name).count[0]), float(ratios[1]))
 
@@ -96,14 +98,15 @@ def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
 def _scaled(name: str, share: float, factor: float) -> str:
     size = max(factor, 1 / factor)
     hints = [
-        f" ({old} to {new}?)" if factor > 1 else f" ({new} to {old}?)"
+        f"{old} to {new}" if factor > 1 else f"{new} to {old}"
         for known, old, new in _CONVERSIONS
         if abs(np.log(size / known)) < 0.02
     ]
+    hint = f" ({', or '.join(hints)}?)" if hints else ""
     part = "All" if share > 0.97 else wording.percent(share)
     return (
         f"{part} of {wording.named(name)} is about {wording.number(size)} times too"
-        f" {'large' if factor > 1 else 'small'}{''.join(hints[:1])}."
+        f" {'large' if factor > 1 else 'small'}{hint}."
     )
 
 

@@ -41,7 +41,8 @@ class Finding:
     """Positions and how outlying each is."""
 
     def columns_at_fault(self, row: int) -> Sequence[str]:
-        names = self.at_fault(row)
+        with np.errstate(all="ignore"):
+            names = self.at_fault(row)
         return self.columns if names is None else names
 
     @property

@@ -98,6 +98,8 @@ def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: st
             return True
         if count >= 5 and len(rest) >= 10 and gap > 10 * step:
             return True
+    if end * sign in (1, 100):  # the top of a share, where values pile up
+        return None
     fringe = rest[min(max(5, len(rest) // 100), len(rest) - 1)] - rest[0]
     if (
         customary
@@ -132,7 +134,7 @@ def _in_text(column: Column) -> list[Suspect]:
         lengths = np.asarray(pc.utf8_length(text))
         others = ~doubtful & ~found
         is_data = others.any() and matching(text, NUMBER + r"|^\d{4}-\d\d")[others].mean() > 0.9
-        is_code = doubtful & (lengths == 2) & (np.mean(lengths <= 3) > 0.5)
+        is_code = matching(text, "^[A-Z]{2,3}$") & (np.mean(lengths <= 3) > 0.5)
         is_word = matching(text, r"(?i)^(none|nil)$") & (len(text) < 50)
         found = found | (doubtful & (is_data | ~(is_code | is_word)))
     return [Suspect(in_python(values[at]), True) for at in np.flatnonzero(found)]

@@ -47,8 +47,7 @@ class _Alarm:
         shares_columns = bool(self.columns & other.columns)
         if not (len(self.rows) and len(other.rows)):
             # A finding about a whole column explains others only if it stays within their subject.
-            narrow = other.columns <= self.columns or self.columns <= other.columns
-            return shares_columns and (narrow or len(other.columns) <= 2)
+            return shares_columns and (other.columns <= self.columns or len(other.columns) <= 2)
         if shares_columns or self.precedence == 0:
             return max(other.within(self), self.within(other)) >= 0.5
         alike = 0.8 < len(self.rows) / len(other.rows) < 1.25

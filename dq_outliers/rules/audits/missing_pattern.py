@@ -56,11 +56,10 @@ class MissingPattern(TableRule):
         found = {}
         for name in gappy:
             missing = rows.column(name).missing()
-            if (
-                pattern := self._periodic(missing, chance)
-                or _block(rows, missing, chance)
-                or drivers.get(name)
-            ):
+            block = _block(rows, missing, chance)
+            # Long blocks line up with some period by themselves, so a period must then be strong.
+            period = _periodic(missing, chance, 0.7 if block else self.min_strength)
+            if pattern := period or block or drivers.get(name):
                 found[name] = pattern
         if not found:
             return Finding("clean", names, "No column has a pattern in its gaps.", rows.row_count)
@@ -80,22 +79,6 @@ class MissingPattern(TableRule):
             evidence={"patterns": {name: facts for name, (_, facts) in found.items()}},
             chart=lambda: charts.gaps(rows, list(found)),
         )
-
-    def _periodic(self, missing: Bools, chance: float) -> Pattern | None:
-        head = missing[max(0, int(missing.argmax()) - 1) :][: 1 << 16]
-        longest = min(_LONGEST_PERIOD, len(head) // _FEWEST)
-        if longest < 2 or not head.std():
-            return None
-        spectrum = np.abs(np.fft.rfft(head - head.mean(), 2 * len(head))) ** 2
-        echo = np.fft.irfft(spectrum)[: longest + 1]
-        # A period echoes after a dip, whereas a block only fades.
-        rise = echo - np.minimum.accumulate(echo)
-        period = int(np.argmax(rise >= 0.8 * rise.max()))
-        period += int(rise[period : period + period // 2 + 1].argmax())
-        test = associate(np.arange(len(head)) % max(period, 1), head.astype(int))
-        if period < 2 or test.chance > chance / longest or test.strength < self.min_strength:
-            return None
-        return f"gaps with a period of {period} rows", {"kind": "periodic", "period": period}
 
     def _drivers(self, sample: MemoryTable, gappy: list[str], chance: float) -> dict[str, Pattern]:
         """For each gappy column, the other column that best tells where its gaps are."""
@@ -146,3 +129,20 @@ def _block(table: MemoryTable, missing: Bools, chance: float) -> Pattern | None:
         "first_row": first,
         "last_row": last,
     }
+
+
+def _periodic(missing: Bools, chance: float, least: float) -> Pattern | None:
+    head = missing[max(0, int(missing.argmax()) - 1) :][: 1 << 16]
+    longest = min(_LONGEST_PERIOD, len(head) // _FEWEST)
+    if longest < 2 or not head.std():
+        return None
+    spectrum = np.abs(np.fft.rfft(head - head.mean(), 2 * len(head))) ** 2
+    echo = np.fft.irfft(spectrum)[: longest + 1]
+    # A period echoes after a dip, whereas a block only fades.
+    rise = echo - np.minimum.accumulate(echo)
+    period = int(np.argmax(rise >= 0.8 * rise.max()))
+    period += int(rise[period : period + period // 2 + 1].argmax())
+    test = associate(np.arange(len(head)) % max(period, 1), head.astype(int))
+    if period < 2 or test.chance > chance / longest or test.strength < least:
+        return None
+    return f"gaps with a period of {period} rows", {"kind": "periodic", "period": period}

@@ -55,7 +55,7 @@ class SlippedColumns(TableRule):
         )
         lags = find_lags(columns, min(self.max_lag, rows.row_count // 8))
         slips = _attribute(
-            rows, names, columns, [lag for lag in lags if not _is_meant(rows, names, lag)]
+            rows, names, columns, [lag for lag in lags if _is_a_slip(rows, names, lag)]
         )
         if not slips:
             return Finding(
@@ -89,11 +89,17 @@ class SlippedColumns(TableRule):
         )
 
 
-def _is_meant(table: MemoryTable, names: list[str], lag: Lag) -> bool:
-    if lag.stop - lag.start < table.row_count:
+def _is_a_slip(table: MemoryTable, names: list[str], lag: Lag) -> bool:
+    """The values themselves must agree better too, and not be a shifted copy made on purpose."""
+    rows = slice(lag.start, min(lag.stop, lag.start + 50_000))
+    mine, theirs = (table.column(names[at]).floats()[rows] for at in (lag.column, lag.partner))
+    if lag.stop - lag.start == table.row_count and np.mean(mine == np.roll(theirs, lag.lag)) > 0.8:
         return False
-    mine, theirs = (table.column(names[at]).floats() for at in (lag.column, lag.partner))
-    return bool(np.mean(mine == np.roll(theirs, lag.lag)) > 0.8)
+    scores = uniform_scores(mine), uniform_scores(theirs)
+    moved, unmoved = (
+        np.sign(lag.aligned) * correlation(*scores, one, 0, len(mine)) for one in (lag.lag, 0)
+    )
+    return bool(moved > 0.4 and 1 - moved < 0.85 * (1 - abs(unmoved)))
 
 
 def _mirrored(lag: Lag, length: int) -> Lag:

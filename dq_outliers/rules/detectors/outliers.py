@@ -50,7 +50,16 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     rungs = np.split(np.abs(found - median), [len(depths[0])])
     rungs = [np.where(depth > 0, rung, np.nan) for depth, rung in zip(depths, rungs, strict=True)]
     bulk = values.interquartile()
-    reaches = [ladder.reach(rungs[side], depths[side], bulk, alpha / 2) for side in (0, 1)]
+    inner = [np.fmax.reduce(side[:2]) for side in rungs]
+    skew = np.clip(
+        np.nan_to_num(np.log(np.nan_to_num(inner[1]) / np.nan_to_num(inner[0]))), -2.5, 2.5
+    )
+    # A side that is all but empty, as below a pile of zeros, says less about the other.
+    skew = np.where(np.minimum(*sizes) < count / 8, skew / 3, skew)
+    reaches = [
+        ladder.reach(rungs[side], depths[side], bulk, skew if side else -skew, alpha / 2)
+        for side in (0, 1)
+    ]
     distances = []
     for side in (0, 1):
         # A side that is empty, or small and wholly out of proportion, is held to the other's reach.

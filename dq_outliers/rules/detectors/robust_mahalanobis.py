@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 
 from dq_outliers.engines.memory import numbers_of
@@ -17,7 +19,8 @@ class RobustMahalanobis(EllipsoidDetector):
 
     A cluster of outliers cannot hide from it, and it says which columns make a row odd. The fit is
     deterministic and free of units. For normal data the cut-off holds `alpha`, in small samples
-    too. Where the distances show a heavier tail, the cut-off follows that tail as `Outliers` does.
+    too. Where the distances show a heavier tail, the cut-off is the nearer of two: where
+    `Outliers` would put it, and where a lognormal tail would end (within the last 0.5%).
     If most rows obey an exact relation, it says so, and measures departures from it as `Hampel`
     measures departures from a tie. Rows with a missing value are not judged.
 
@@ -66,7 +69,15 @@ class RobustMahalanobis(EllipsoidDetector):
         if shoulder <= most_plausible(len(within), _SHOULDER, 4.0 * len(within), 0.01):
             return cut, ""
         chance = self.alpha * len(squared) / population
-        fence = adaptive_fences(numbers_of(np.sqrt(squared)), chance).upper[0]
+        distances = numbers_of(np.sqrt(squared))
+        median, upper, rare = np.log(distances.quantiles([0.5, 0.8, 0.995])[:, 0])
+        deviations = -NormalDist().inv_cdf(self.alpha / population) / NormalDist().inv_cdf(0.8)
+        lognormal = (
+            np.exp(max(median + deviations * (upper - median), rare))
+            if np.isfinite(median)
+            else np.inf
+        )
+        fence = min(adaptive_fences(distances, chance).upper[0], lognormal)
         return max(
             cut, float(fence**2)
         ), "The distances have a heavy tail, so the cut-off follows it."

@@ -70,6 +70,6 @@ class UsualSpikes(UsualRule, ColumnRule):
         finer = (
             self.decimals is not None
             and isinstance(value, float)
-            and abs(round(value, self.decimals) - value) > 1e-7 * abs(value)
+            and abs(round(value, self.decimals) - value) > 1e-12 * abs(value)
         )
         return 0.0 if finer else self.share

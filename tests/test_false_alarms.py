@@ -1,0 +1,99 @@
+"""Seeded simulations of clean samples."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import dq_outliers as dq
+from tests.helpers import flagged
+
+
+def alarms(rule, samples):
+    """How many of the samples have anything flagged, each judged as a group of its own."""
+    trials, size = samples.shape[:2]
+    frame = pd.DataFrame(samples.reshape(trials * size, -1)).assign(
+        trial=np.repeat(np.arange(trials), size)
+    )
+    return int(
+        rule.model_copy(update={"by": ["trial"]})
+        .detect(frame)
+        .mask.reshape(trials, size)
+        .any(axis=1)
+        .sum()
+    )
+
+
+@pytest.mark.parametrize("size", [10, 100, 10_000])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        dq.Grubbs(),
+        dq.Grubbs(side="high"),
+        dq.ThompsonTau(),
+        dq.TietjenMoore(k=2),
+        dq.GeneralizedESD(),
+        dq.GeneralizedESD(max_outliers=4),
+    ],
+    ids=repr,
+)
+def test_alpha_holds_for_the_classical_tests(rule, size):
+    trials = 300 if size > 100 else 1500
+    count = alarms(rule, np.random.default_rng(size).normal(size=(trials, size)))
+    assert stats.binom.ppf(0.0005, trials, 0.04) <= count <= stats.binom.isf(0.001, trials, 0.05)
+
+
+@pytest.mark.parametrize(("size", "width"), [(10, 2), (30, 5), (100, 3), (400, 3), (10_000, 3)])
+@pytest.mark.parametrize(
+    "rule", [dq.Mahalanobis(), dq.RobustMahalanobis(), dq.CommonModeOutliers()], ids=repr
+)
+def test_alpha_holds_for_the_multivariate_rules(rule, size, width):
+    trials = 80 if size > 400 else 200
+    assert alarms(
+        rule, np.random.default_rng(size).normal(size=(trials, size, width))
+    ) <= stats.binom.isf(0.001, trials, 0.05)
+
+
+CLEAN = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "lognormal": lambda rng, shape: rng.lognormal(size=shape),
+    "exponential": lambda rng, shape: rng.exponential(size=shape),
+    "t5": lambda rng, shape: rng.standard_t(5, shape),
+    "poisson": lambda rng, shape: rng.poisson(3, shape),
+    "rare counts": lambda rng, shape: rng.poisson(0.3, shape),
+    "zero-inflated": lambda rng, shape: rng.gamma(2, 50, shape) * (rng.random(shape) < 0.4),
+}
+
+
+@pytest.mark.parametrize(("size", "trials"), [(50, 2000), (500, 1000), (20_000, 100)])
+@pytest.mark.parametrize("shape", CLEAN)
+def test_outliers_is_quiet_on_clean_samples(shape, size, trials):
+    assert (
+        alarms(dq.Outliers(columns=["0"]), CLEAN[shape](np.random.default_rng(0), (trials, size)))
+        <= 0.05 * trials
+    )
+
+
+@pytest.mark.parametrize("size", [50, 1000, 100_000])
+@pytest.mark.parametrize("shape", CLEAN)
+def test_outliers_finds_a_slipped_decimal(shape, size):
+    for seed in range(5):
+        values = CLEAN[shape](np.random.default_rng(seed), size).astype(float)
+        values[7] = 1000 * max(np.quantile(values, 0.9), 1)
+        assert 7 in flagged(dq.Outliers(), values)
+
+
+@pytest.mark.parametrize("size", [50, 1000, 100_000])
+def test_outliers_finds_a_shutdown(size):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        values = np.concatenate(
+            [rng.uniform(0, 2, size // 5), rng.normal(100, 5, size - size // 5)]
+        )
+        assert flagged(dq.Outliers(), values) == list(range(size // 5))
+
+
+def test_robust_distances_follow_a_skewed_tail():
+    rows = np.random.default_rng(0).lognormal(size=(5000, 4))
+    rows[9] = 5000
+    assert flagged(dq.RobustMahalanobis(), rows) == [9]
