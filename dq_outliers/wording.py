@@ -51,6 +51,8 @@ def plain(value: Any, digits: int = 7) -> str:
         if value == value and 1900 <= value <= 2100 and value % 1 == 0:  # quite likely a year
             return str(int(value))
         return number(value if isinstance(value, int) else float(value), digits)
+    if isinstance(value, dt.timedelta) and value < dt.timedelta(0):
+        return "-" + plain(-value)
     text = str(value)
     if isinstance(value, dt.datetime | dt.timedelta):
         text = text.removesuffix(" 00:00:00").removeprefix("0 days ")

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from dq_outliers.cli import main
+from tests import engines
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 settings.register_profile(
@@ -23,12 +24,9 @@ def _nothing_is_left_out(caplog):
     """A chart or a cause that crashes is only logged, so that it cannot cost a verdict."""
     caplog.set_level("DEBUG", "dq_outliers")
     yield
-    left_out = [
-        r
-        for r in caplog.get_records("call")
-        if r.name == "dq_outliers" and r.levelname == "WARNING"
-    ]
-    assert not left_out
+    logged = [record for record in caplog.get_records("call") if record.name == "dq_outliers"]
+    if any(record.levelname == "WARNING" for record in logged):
+        raise next((r.exc_info[1] for r in logged if r.exc_info), AssertionError("left out"))
 
 
 @pytest.fixture
@@ -43,3 +41,42 @@ def cli(tmp_path, monkeypatch, capsys):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    engines.needs("psycopg")
+    with engines.postgresql_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def spark():
+    with engines.spark_session() as session:
+        yield session
+
+
+@pytest.fixture
+def load(request, tmp_path):
+    """Puts a pandas frame into the engine that the test is parametrized with."""
+    engine = request.param
+    if engine in ("sqlite", "postgresql"):
+        engines.needs("sqlalchemy")
+        url = (
+            request.getfixturevalue(engine)
+            if engine == "postgresql"
+            else f"sqlite:///{tmp_path}/test.db"
+        )
+        return lambda frame: engines.into_database(url, frame)
+    if engine == "spark":
+        convert = request.getfixturevalue("spark").createDataFrame
+    elif engine == "duckdb":
+        convert = engines.needs("duckdb").connect().from_arrow
+    elif engine != "arrow":
+        polars = engines.needs("polars")
+        convert = (
+            polars.from_arrow
+            if engine == "polars"
+            else lambda table: polars.from_arrow(table).lazy()
+        )
+    return engines.as_arrow if engine == "arrow" else lambda frame: convert(engines.as_arrow(frame))

@@ -12,6 +12,7 @@ from pandera.api.checks import Check
 from pandera.errors import SchemaWarning
 
 from dq_outliers.checks import frames
+from dq_outliers.engines.opening import library_of
 from dq_outliers.engines.types import label_text
 from dq_outliers.rules.base import Rule
 from dq_outliers.suite.result import Result
@@ -26,7 +27,7 @@ recorded: ContextVar[tuple[list[Result], dict[str, Any]] | None] = ContextVar(
 )
 """pandera keeps no record of a check that passes, so `checks.validate` collects them here.
 Beside them are the settings that its caller gave."""
-_last_failure: ContextVar[tuple[int, str]] = ContextVar("last_failure", default=(0, ""))
+_last_failure: ContextVar[tuple[int, str, str]] = ContextVar("last_failure", default=(0, "", ""))
 
 
 def _judged_elsewhere(data: Any) -> bool:
@@ -81,13 +82,28 @@ class RuleCheck(Check):
         for result in results:
             if result.status == "warn":
                 warnings.warn(f"{result.rule}: {result.message}", SchemaWarning, stacklevel=2)
-        _last_failure.set((id(self), " ".join(result.message for result in failed)))
+        _last_failure.set(
+            (id(self), " ".join(result.message for result in failed), library_of(check_obj))
+        )
         return frames.check_result(check_obj, failed)
 
     def __str__(self) -> str:
         """pandera puts this in its message straight after the call."""
-        check, message = _last_failure.get()
+        check, message, _ = _last_failure.get()
         return f"{self.name}: {message}" if check == id(self) and message else repr(self)
+
+    @property
+    def error(self) -> str | None:
+        """On Spark pandera quotes this instead. Elsewhere it is a label, read after the last check."""
+        check, message, library = _last_failure.get()
+        return str(self) if (check, library) == (id(self), "pyspark") and message else None
+
+    @error.setter
+    def error(self, value: str | None) -> None:
+        """The message always comes from the data."""
+
+    def __repr__(self) -> str:
+        return f"<Check {self.rule!r}>"
 
     def __hash__(self) -> int:
         return hash(self.rule)

@@ -16,6 +16,8 @@ from dq_outliers.numerics.arrays import Ints, greatest
 from dq_outliers.numerics.tokens import Cells, Text
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
+DATE_LIKE = r"^(\d{4}[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d\d)"
+_DATE_SHAPE = 7  # one character cannot be a digit, a letter and a mark, so no word has this shape
 _LENGTHS = [2, 3, 4, 6, 9, 14, 22]
 
 
@@ -32,6 +34,11 @@ def matching(text: Any, pattern: str) -> Any:
 
 def cells_of(column: Column) -> Cells:
     """Text that spells a number counts as one, since a slid row makes a whole column text."""
+    if column.type.kind == "date" and column.strays is None:  # as it would be among text
+        date = Text(
+            -column.missing().astype(np.int8), np.zeros(1, np.int64), np.array([_DATE_SHAPE])
+        )
+        return Cells(np.full(len(date.codes), np.nan), date)
     if column.type.kind in ORDERED and column.strays is None:
         return Cells(
             column.floats() + column.units.origin if column.units.origin else column.floats()
@@ -44,11 +51,12 @@ def cells_of(column: Column) -> Cells:
     shapes = np.searchsorted(_LENGTHS, lengths, "right")
     for pattern in (r"\d", r"[a-z]", r"[ \-/:@]"):
         shapes = 2 * shapes + matching(text, pattern)
-    # Only words that repeat can be common, so the others need no hash of their own.
-    hashes = np.zeros(len(text), np.int64)
-    repeats = np.bincount(codes + 1, minlength=len(text) + 1)[1:] > 2
-    hashes[repeats] = pd.util.hash_array(np.asarray(text.filter(repeats), object)).view(np.int64)
-    is_word = np.append(~is_number & (lengths > 0), False)
+    is_word, is_date = ~is_number & (lengths > 0), matching(text, DATE_LIKE)
+    shapes[is_date] = _DATE_SHAPE
+    hashes, spelt = np.zeros(len(text), np.int64), is_word & ~is_date
+    words = np.asarray(pc.utf8_lower(text.filter(spelt)), object)
+    hashes[spelt] = pd.util.hash_array(words, categorize=False).view(np.int64)
+    is_word = np.append(is_word, False)
     return Cells(numbers[codes], Text(np.where(is_word[codes], codes, -1), hashes, shapes))
 
 

@@ -114,7 +114,7 @@ class Column:
 
     def codes(self) -> Codes:
         """Numbered by first appearance. Strays keep their own value."""
-        cells = self.series if self.strays is None else self._given
+        cells = self._comparable_cells()
         if self.type.kind == "number" and isinstance(cells.dtype, pd.ArrowDtype):
             cells = cells.mask(self.missing())
         return Codes(*pd.factorize(cells))
@@ -139,8 +139,15 @@ class Column:
             return self.series.array
         return self.raw() + float(self.units.origin) if self.units.origin else self.raw()
 
+    def _comparable_cells(self) -> pd.Series:
+        if self.strays is None:
+            return self.series
+        cells = self._given.to_numpy(object, copy=True)
+        cells[self.strays] = [str(cell) for cell in cells[self.strays]]  # a list cannot be hashed
+        return pd.Series(cells, dtype=object)
+
     def _unequal(self, other: Column) -> Bools:
-        mine, theirs = (c.series if c.strays is None else c._given for c in (self, other))
+        mine, theirs = self._comparable_cells(), other._comparable_cells()
         if mine.dtype != theirs.dtype or mine.dtype == object:
             mine, theirs = (
                 cells.astype(object).where(cells.notna(), None) for cells in (mine, theirs)

@@ -48,7 +48,8 @@ class MemoryTable(Table):
         self.repeated = {label: count for label, count in Counter(labels).items() if count > 1}
         self.names = distinct_names(labels)
         self._places = {name: place for place, name in enumerate(self.names)}
-        self.row_names = RowNames(self, [name for name in key if name in self._places], redact)
+        self.key = [name for name in key if name in self._places and not redact]
+        self.row_names = RowNames(self, redact)
         self.positional = positional
         self._become(None, ())
 

@@ -18,9 +18,9 @@ LINE, SHEET_ROW = "line", "sheet row"
 
 
 class RowNames:
-    def __init__(self, table: MemoryTable, key: Sequence[str], redact: bool) -> None:
+    def __init__(self, table: MemoryTable, redact: bool) -> None:
         self._table, self._redact = table, redact
-        self.key = [] if redact else list(key)
+        self.key = table.key
 
     @cached_property
     def noun(self) -> str:

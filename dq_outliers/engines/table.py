@@ -109,6 +109,8 @@ class Table(ABC):
     """Rows, perhaps a subset and perhaps in groups. Statistics have one entry a group."""
 
     names: Sequence[str]
+    key: Sequence[str]
+    """The columns by which people know a row."""
     notes: FileNotes = FileNotes()
     repeated: Mapping[str, int] = {}
     """How many columns share each label that is not unique."""

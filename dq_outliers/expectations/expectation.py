@@ -95,6 +95,8 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):
         options = {
             own: value for own, name in names.items() if (value := getattr(self, name)) is not None
         }
+        if columns := getattr(self, "columns", None):
+            options["columns"] = columns
         options["severity"] = "fail" if self.severity == FailureSeverity.CRITICAL else "warn"
         if names.get("max_fraction") == "mostly":
             if (
@@ -153,8 +155,17 @@ class ColumnExpectation(RuleExpectation):
     column: Any = host.pydantic.Field(
         None, description="The column. Default: every one that suits the rule."
     )
-    success_keys: ClassVar[tuple[str, ...]] = ("column",)
+    columns: Any = host.pydantic.Field(None, description="Several columns, in place of `column`.")
+    success_keys: ClassVar[tuple[str, ...]] = ("column", "columns")
     args_keys: ClassVar[tuple[str, ...]] = ("column",)
+
+    def __init__(self, **options: Any) -> None:
+        if options.get("column") is not None and options.get("columns") is not None:
+            raise ValueError("Give `column` or `columns`, not both.")
+        # GX's own Data Docs put `column` in a heading unescaped, so markup goes by the other name.
+        if isinstance(column := options.get("column"), str) and set(column) & set('<"'):
+            options["columns"] = [options.pop("column")]
+        super().__init__(**options)
 
 
 class MulticolumnExpectation(RuleExpectation):

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_outliers.engines.cells import as_text, matching
+from dq_outliers.engines.cells import DATE_LIKE, as_text, matching
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.learning.history import Seen
 from dq_outliers.rules.roles import IDENTIFIER, role_of
-
-_DATE_LIKE = r"^(\d{4}[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d\d)"
 
 
 def why_it_moves(column: Sequence[Seen]) -> str | None:
@@ -32,7 +30,7 @@ def why_it_moves(column: Sequence[Seen]) -> str | None:
 
 def _text_that_moves(column: Sequence[Seen], largest: Seen) -> str | None:
     codes, values = largest.table.at_most(50_000).column(largest.name).codes()
-    if matching(as_text(values[:1000]), _DATE_LIKE).mean() > 0.9:
+    if matching(as_text(values[:1000]), DATE_LIKE).mean() > 0.9:
         return "a date"
     in_blocks = np.count_nonzero(np.diff(codes[codes >= 0])) < len(values) <= largest.present / 5
     recurs = len(column) > 1 and set(column[0].commonest) & set(column[-1].commonest)

@@ -106,7 +106,10 @@ class _Learner:
             for name, column in filled.items()
             if not moving[name] and sum(seen.present for seen in column) >= lessons.FEWEST_VALUES
         }
-        steady = {name: column for name, column in steady.items() if column}
+        # Every rule for numbers would warn of a column that always has some text in it.
+        steady = {
+            name: column for name, column in steady.items() if column and self._types[name] != "any"
+        }
         numbers = {name: column for name, column in steady.items() if column[0].kind == "number"}
         pairs = related_pairs(numbers)
         # Ranges and audits leave so wide a margin that they take almost none of the budget.
@@ -177,6 +180,7 @@ class _Learner:
             types[name] = "any" if kind == "other" or has_strays else kind
             if doubt := seen[0].table.notes.ambiguous.get(name):
                 raise InputError(wording.finished(doubt))
+        self._types = types
         optional = any(1 < count <= len(self.tables) / 2 for count in counts.values()) or (
             len(self.tables) == 2 and len(types) < len(counts)
         )
@@ -243,7 +247,7 @@ class _Learner:
         self.doubts.setdefault(label, []).append(wording.finished(finding.message, redact=True))
 
     def _of_column(self, column: list[Seen] | None) -> list[Rule | None]:
-        if not column or column[0].kind == "other":
+        if not column:
             return []
         wanted = [lessons.plausible_range, lessons.levels] * (column[0].kind in _MEASURES)
         wanted += [lessons.spikes] * (column[0].kind != "duration")

@@ -12,7 +12,6 @@ from dq_outliers.numerics.arrays import Floats, Ints, some_positions
 Tokens = NDArray[np.uint8]
 
 BLANK = 0
-SHAPES = 64
 FIRST_SHAPE, FIRST_WORD, FIRST_NUMBER = 1, 65, 105
 SIZE = 256
 _WORDS_A_COLUMN = (FIRST_NUMBER - FIRST_WORD) // 2

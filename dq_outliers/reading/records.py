@@ -28,7 +28,11 @@ def read_sheet(content: bytes, sheet: str | None, conventions: Conventions) -> p
             one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible
         ]
         if sheet is None:
-            names = [name for name in visible if book.get_sheet_by_name(name).height]
+            names = [
+                name
+                for name in visible
+                if book.get_sheet_by_name(name, load_merged_cells=False).height
+            ]
         else:
             names = [
                 name for name in book.sheet_names if wording.folded(name) == wording.folded(sheet)
@@ -37,7 +41,13 @@ def read_sheet(content: bytes, sheet: str | None, conventions: Conventions) -> p
             raise InputError(
                 f"choose one of its sheets with --sheet: {wording.names(names or book.sheet_names, 20)}."
             )
-        rows = book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False) if names else []
+        rows = (
+            book.get_sheet_by_name(names[0], load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            if names
+            else []
+        )
     except CalamineError as error:
         raise InputError(f"it is not a workbook, or is damaged ({error}).") from None
     head = [[_as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]

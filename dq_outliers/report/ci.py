@@ -50,13 +50,11 @@ def as_junit(record: Record, strict: bool = False) -> str:
 def as_markdown(record: Record) -> str:
     outline = Outline(record)
     lines = [f"## {_MARKS[record['status']]} {_text(outline.title)}", "", f"{outline.tally}.", ""]
-    told = [(one["status"], one["lead"], len(one["others"])) for one in outline.incidents]
-    told += [(result["status"], result, 0) for result in outline.unjudged]
-    for status, result, others in told[:_MOST]:
-        also = f" The same cause shows in {wording.counted(others, 'more check')}." * bool(others)
-        lines.append(
-            f"- **{status.upper()}** {_text(result['rule'])}: {_text(result['message'])}{also}"
-        )
+    told = [(one["status"], one["lead"], one["also"]) for one in outline.incidents]
+    told += [(result["status"], result, "") for result in outline.unjudged]
+    for status, result, also in told[:_MOST]:
+        message = _text(f"{result['message']} {also}".strip())
+        lines.append(f"- **{status.upper()}** {_text(result['rule'])}: {message}")
     lines += [f"- And {wording.counted(len(told) - _MOST, 'more finding')}."] * (len(told) > _MOST)
     for result in outline.accepted[:_MOST]:
         accepted = result["accepted"]

@@ -60,12 +60,14 @@ def _styled() -> Iterator[None]:
 
 def chart_figure(chart: Chart) -> Figure:
     with _styled():
-        has_steps = "steps" in chart
-        figure = Figure(figsize=(5.6, 4.4 if has_steps else 2.7))
-        axes = figure.add_axes((0.15, 0.56, 0.82, 0.37) if has_steps else (0.15, 0.17, 0.82, 0.71))
+        has_steps, listed = "steps" in chart, chart["kind"] in ("gaps", "bars")
+        height = 4.3 if has_steps else 0.9 + 0.24 * len(chart["names"]) if listed else 2.6
+        figure = Figure(figsize=(5.2, height))
+        left, bottom = 0.28 if listed else 0.16, 0.56 if has_steps else 0.46 / height
+        axes = figure.add_axes((left, bottom, 0.97 - left, 1 - bottom - 0.3 / height))
         _DRAWERS[chart["kind"]](axes, chart)
         if has_steps:
-            _steps(figure.add_axes((0.15, 0.1, 0.82, 0.27)), chart["steps"])
+            _steps(figure.add_axes((left, 0.11, 0.97 - left, 0.26)), chart["steps"])
         return figure
 
 
@@ -116,7 +118,10 @@ def profile_figure(profile: dict[str, Any]) -> Figure:
             color=_TEXT,
             linewidth=0.8,
         )
-        normal.set_xticks([-2, 0, 2])
+        normal.set(
+            xticks=[-2, 0, 2],
+            ylim=_readable(edges, values[np.abs(values - median) < 2 * np.ptp(edges)]),
+        )
         _caption(normal, "Normal probability plot")
         _label(normal.yaxis, axis, 3)
         return figure
@@ -145,7 +150,10 @@ def as_svg(figure: Figure, themed: bool = True) -> str:
         return re.sub(r' xmlns(:xlink)?="[^"]*"|(?<=<g) id="[^"]*"', "", shorter)
 
     svg = re.sub(r"<defs>\s*<style.*?</defs>", "", svg, count=1, flags=re.DOTALL)
-    return re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", tag, svg))
+    svg = re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", tag, svg))
+    # Every marker repeats its style, which one group around them can hold instead.
+    markers = r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+'
+    return re.sub(markers, lambda run: f"<g{run[1]}>{run[0].replace(run[1], '')}</g>", svg)
 
 
 def chart_svg(chart: Chart, themed: bool = True) -> str:
@@ -277,7 +285,6 @@ def _quantiles(axes: Axes, chart: Chart) -> None:
 def _gaps(axes: Axes, chart: Chart) -> None:
     shares, (first, last) = _numbers(chart["shares"]), chart["ends"]
     shades = LinearSegmentedColormap.from_list("gaps", ["#8a93a322", _BAD])
-    axes.set_position((0.24, 0.17, 0.73, 0.71))
     axes.imshow(
         np.sqrt(shares),
         cmap=shades,
@@ -290,14 +297,12 @@ def _gaps(axes: Axes, chart: Chart) -> None:
     axes.set_yticks(
         range(len(shares)),
         [_short(name, 16) for name in chart["names"]],
-        fontsize=8 if len(shares) < 13 else 6,
     )
     _caption(axes, "Missing cells: the stronger the shade, the more")
     _label(axes.xaxis, chart["x"])
 
 
 def _bars(axes: Axes, chart: Chart) -> None:
-    axes.set_position((0.3, 0.17, 0.67, 0.78))
     places = range(len(chart["names"]))
     axes.barh(places, np.nan_to_num(_numbers(chart["heights"])), color=_DATA, height=0.6)
     axes.set_yticks(places, [_short(name, 20) for name in chart["names"]])

@@ -37,6 +37,7 @@ class Outline:
             {
                 **incident,
                 "lead": results[incident["results"][0]],
+                "also": _also(incident, results),
                 "others": [results[at] for at in incident["results"][1:]],
             }
             for incident in record["incidents"]
@@ -53,3 +54,16 @@ class Outline:
             r["message"] for r in self.unjudged
         ]
         return str(told[0]) if told else "Nothing is wrong."
+
+
+def _also(incident: dict[str, Any], results: list[dict[str, Any]]) -> str:
+    """A sentence about the findings that are grouped under an incident's first."""
+    if not (others := incident["results"][1:]):
+        return ""
+    rules = wording.listed(list(dict.fromkeys(results[at]["rule"] for at in others)))
+    text = f"The same cause shows in {wording.counted(len(others), 'more check')}: {rules}."
+    if incident["other_rows"]:
+        text += (
+            f" There, {wording.counted(incident['other_rows'], 'other row')} may need a look too."
+        )
+    return text

@@ -17,12 +17,8 @@ def lines(record: Record, docs: Path | None = None) -> Iterator[tuple[str, str]]
     yield record["status"], f"{outline.title}. {outline.tally}."
     for incident in outline.incidents[:_MOST]:
         yield incident["status"], f"{incident['lead']['rule']}: {incident['lead']['message']}"
-        if others := incident["others"]:
-            rules = wording.listed(list(dict.fromkeys(other["rule"] for other in others)))
-            yield (
-                "",
-                f"The same cause shows in {wording.counted(len(others), 'more check')}: {rules}.",
-            )
+        if incident["also"]:
+            yield "", incident["also"]
     for result in outline.unjudged[:_MOST]:
         yield result["status"], f"{result['rule']}: {result['message']}"
     if more := sum(max(0, len(some) - _MOST) for some in (outline.incidents, outline.unjudged)):

@@ -37,6 +37,8 @@ class Rule(Value):
     name: ClassVar[str]
     accepts: ClassVar[frozenset[Kind]] = frozenset(PLURALS)
     reach: ClassVar[Reach] = "fetched"
+    judges_shares: ClassVar[bool] = False
+    """Its breach is about a whole column, and the rows that it flags only illustrate it."""
     assumes_normality: ClassVar[bool] = False
     precedence: ClassVar[int] = 3
     """Among findings with one cause, the lowest is the one that names it."""
@@ -65,7 +67,9 @@ class Rule(Value):
         """The options that differ from their defaults, as plain data."""
         options = self.model_dump(mode="json", exclude_defaults=True)
         first = {name: options.pop(name) for name in ["columns"] if name in options}
-        last = {name: options.pop(name) for name in ["where", "severity"] if name in options}
+        last = {
+            name: options.pop(name) for name in ["alpha", "where", "severity"] if name in options
+        }
         return first | options | last
 
     def to_dict(self) -> dict[str, Any]:
@@ -247,8 +251,8 @@ def stray_text(table: Table, name: str) -> str | None:
         return None
     row = int(strays.rows[0])
     return (
-        f"{wording.counted(strays.count, 'cell')} of {wording.named(name)}"
-        f" {wording.agreeing(strays.count, 'is', 'are')} not {PLURALS[table.type_of(name).kind]},"
+        f"{wording.named(name)} holds {PLURALS[table.type_of(name).kind]} except in"
+        f" {wording.counted(strays.count, 'cell')},"
         f" such as {wording.cell(strays.source.column(name).cell(row))}"
         f" in {strays.source.row_name(row)}"
     )

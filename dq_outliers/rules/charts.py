@@ -16,7 +16,7 @@ from dq_outliers.rules.finding import Chart
 
 _POINTS = 400
 _MARKS = 150
-_SPANS = 120
+_SPANS = 300
 SHARES = [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99]
 
 

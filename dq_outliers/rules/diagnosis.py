@@ -28,7 +28,7 @@ _CONVERSIONS = [
     (3600, "hours", "seconds"),
 ]
 _FACTORS = np.array([10, 1e4, 1e6, *(factor for factor, _, _ in _CONVERSIONS)])
-_FEWEST = 3
+_FEWEST = 4
 _STUDIED = 50_000
 
 
@@ -62,7 +62,7 @@ def appears(value: object, count: int, name: str) -> str:
 def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
     rows = np.sort(flags.rows)
     # A flagged row gains one, and each row between two of them loses one.
-    start, stop, _ = best_stretch(np.insert(1.0 - np.diff(rows), np.arange(len(rows) - 1), 1.0))
+    start, stop, _ = best_stretch(np.insert(1.0 - np.diff(rows), np.arange(len(rows)), 1.0))
     inside = rows[start // 2 : stop // 2 + 1]
     if len(inside) < max(5, 0.7 * len(rows)) or len(inside) > 0.9 * table.row_count:
         return None

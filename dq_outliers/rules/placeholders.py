@@ -92,9 +92,9 @@ def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: st
             else (False if gap > 0.05 * p50 else None)
         )
     # The only negative value, below others that are bounded by zero or keep clear of it.
-    piles_up = rest[0] > 0 or (rest[0] == 0 and counts[1] >= 0.7 * counts[2] and len(rest) > 5)
+    piles_up = rest[0] > 0 or (rest[0] == 0 and counts[1] >= 0.7 * counts[2] and len(rest) > 3)
     if kind == "number" and sign == 1 and end < 0 <= rest[0]:
-        if customary and (gap > 3 * step or (piles_up and count >= 3 and len(rest) > 5)):
+        if customary and (gap > 3 * step or (piles_up and count >= 3 and len(rest) > 3)):
             return True
         if count >= 5 and len(rest) >= 10 and gap > 10 * step:
             return True

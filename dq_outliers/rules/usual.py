@@ -24,6 +24,8 @@ _SUREST_COUNT = 300
 class UsualRule(Rule):
     """Its tolerance follows from the size of the batch and the `weight` of what was learned."""
 
+    judges_shares = True
+
     alpha: Chance = Field(
         default=0.0001, description="The chance that a good batch breaches this rule."
     )

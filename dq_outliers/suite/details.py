@@ -29,7 +29,7 @@ def details_of(results: Sequence[Result], first: Sequence[int] = ()) -> list[dic
     for place, result in enumerate(results):
         if not (origin := result.origin):
             continue
-        if origin.assumes_normality and result.evaluated:
+        if origin.rule.assumes_normality and result.evaluated:
             details[place]["assumes_normality"] = True
         if place in charted:
             details[place]["chart"] = chart_of(result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from dq_outliers.numerics.arrays import Ints, some_positions
+from dq_outliers.rules.base import Rule
 from dq_outliers.rules.finding import Status
 from dq_outliers.suite.result import ALARMS, RANK, Result, worst
 
@@ -23,16 +25,19 @@ class Incident:
     headline: str
     columns: list[str]
     results: list[int]
+    other_rows: int
+    """How many rows the other results flag that the first does not explain."""
 
 
 class _Alarm:
     def __init__(self, place: int, result: Result) -> None:
         self.place, self.result, self.columns = place, result, set(result.columns)
-        self.precedence = result.origin.precedence if result.origin else 3
+        rule = result.origin.rule if result.origin else Rule
+        self.precedence, self._has_exact_rows = rule.precedence, not rule.judges_shares
 
     @cached_property
     def rows(self) -> Ints:
-        return np.sort(self.result.all_rows())
+        return np.sort(self.result.all_rows()) if self._has_exact_rows else np.zeros(0, int)
 
     def within(self, other: _Alarm) -> float:
         """The share of this alarm's rows that the other flags too."""
@@ -47,11 +52,25 @@ class _Alarm:
         shares_columns = bool(self.columns & other.columns)
         if not (len(self.rows) and len(other.rows)):
             # A finding about a whole column explains others only if it stays within their subject.
+            if (
+                self._has_exact_rows
+                and 0 < self.result.flagged < max(3, 0.005 * self.result.evaluated)
+                and self.precedence
+            ):
+                return False
             return shares_columns and (other.columns <= self.columns or len(other.columns) <= 2)
         if shares_columns or self.precedence == 0:
             return max(other.within(self), self.within(other)) >= 0.5
         alike = 0.8 < len(self.rows) / len(other.rows) < 1.25
         return alike and len(self.rows) >= 3 and other.within(self) >= 0.8
+
+
+def _unexplained(group: list[_Alarm]) -> int:
+    """Counted only under a finding that knows exactly which rows it affects."""
+    lead, *others = group
+    if lead.precedence or not others or not len(lead.rows):
+        return 0
+    return len(np.setdiff1d(np.concatenate([alarm.rows for alarm in others]), lead.rows))
 
 
 def incidents_among(results: Sequence[Result]) -> list[Incident]:
@@ -77,9 +96,11 @@ def incidents_among(results: Sequence[Result]) -> list[Incident]:
     incidents = [
         Incident(
             worst(alarm.result.status for alarm in group),
-            group[0].result.cause or group[0].result.message,
+            group[0].result.cause
+            or re.split(r"(?<=[^A-Z]\.) (?=[A-Z`\d])", group[0].result.message)[0],
             list(dict.fromkeys(name for alarm in group for name in alarm.result.columns)),
             [alarm.place for alarm in group],
+            _unexplained(group),
         )
         for group in groups
     ]

@@ -35,7 +35,9 @@ def profiles_of(table: Table, first: Sequence[str], redact: bool) -> list[dict[s
     names = list(dict.fromkeys(name for name in [*first, *table.names] if name in known))[
         :_DESCRIBED
     ]
-    plotted = [name for name in names if table.type_of(name).kind in ORDERED][:_PLOTTED]
+    plotted = [
+        name for name in names if table.type_of(name).kind in ORDERED and name not in table.key
+    ][:_PLOTTED]
     makers = [partial(profile, table, name, name in plotted, redact) for name in names]
     return [jsonable(one) for one in extras(table, makers) if one]
 
@@ -63,7 +65,7 @@ def profile(table: Table, name: str, plotted: bool = True, redact: bool = False)
     }
     found["masked"] = found["flagged"]["Hampel"] > max(3 * found["flagged"]["3-sigma"], 0.02)
     found["far_from_normal"] = _is_far_from_normal(values)
-    if plotted and ordered[0] < ordered[-1]:
+    if plotted and 1e-150 < ordered[-1] - ordered[0] and max(-ordered[0], ordered[-1]) < 1e305:
         found["plots"] = _plots(ordered, values)
         if kind == "number" and not units.origin:
             found["stem_and_leaf"] = _stem_and_leaf(
@@ -116,11 +118,9 @@ def _plots(ordered: Floats, values: Numbers) -> dict[str, Any]:
     if low == high:
         low, high = low - width, high + width
     edges = np.linspace(low, high, min(_BINS, 4 + math.isqrt(count)) + 1)
-    if (
-        not values.count_fractions()[0] and high - low < 1e15
-    ):  # whole numbers, in bins of equal reach
+    if values.count_fractions()[0] < 0.02 * count and 1 < high - low < 1e15:  # whole numbers
         step = math.ceil((high - low + 1) / _BINS)
-        edges = np.arange(low - 0.5, high + step, step)
+        edges = np.arange(math.floor(low) - 0.5, high + step, step)
     inside = np.searchsorted(
         ordered, [first - 1.5 * width, np.nextafter(third + 1.5 * width, np.inf)]
     )
@@ -128,12 +128,18 @@ def _plots(ordered: Floats, values: Numbers) -> dict[str, Any]:
     ranks = np.unique(
         [int(NormalDist().cdf(z) * count) for z in np.linspace(-reach, reach, 45)]
     ).clip(0, count - 1)
+    places = 3 - math.floor(math.log10(high / 2 - low / 2))
+
+    def coarse(numbers: Any) -> list[float]:
+        """As fine as a plot can show, so that the record holds no cell of a column not at fault."""
+        return [round(float(number), places) for number in numbers]
+
     return {
-        "edges": edges,
+        "edges": np.array(coarse(edges)),
         "counts": np.diff([*np.searchsorted(ordered, edges[:-1]), stop]),
         "beyond": [start, count - stop],
-        "box": [ordered[inside[0]], first, median, third, ordered[inside[1] - 1]],
-        "normal": [_normal_scores((ranks + 0.5) / count), ordered[ranks]],
+        "box": coarse([ordered[inside[0]], first, median, third, ordered[inside[1] - 1]]),
+        "normal": [_normal_scores((ranks + 0.5) / count).round(3), coarse(ordered[ranks])],
     }
 
 
@@ -142,7 +148,7 @@ def _stem_and_leaf(ordered: Floats, low: float, high: float, present: int) -> st
     leaves = ordered[
         ((np.arange(size := min(len(ordered), _LEAVES)) + 0.5) * len(ordered) / size).astype(int)
     ]
-    shown = leaves[(leaves >= low) & (leaves <= high)]
+    shown = leaves[np.abs(leaves - (low / 2 + high / 2)) <= 0.51 * (high - low)]
     span = (shown[-1] - shown[0]) or abs(shown[0]) or 1.0
     unit = 10.0 ** math.floor(math.log10(span / 12))
     per_line = next(size for size in (2, 5, 10) if span / unit / size <= 13 or size == 10)

@@ -12,6 +12,7 @@ import numpy as np
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.numerics.arrays import Ints
+from dq_outliers.rules.base import Rule
 from dq_outliers.rules.finding import Finding, Status
 from dq_outliers.suite.plain import jsonable
 from dq_outliers.suite.settings import Settings
@@ -31,8 +32,7 @@ class Origin:
     finding: Finding
     table: Table
     redact: bool
-    precedence: int = 3
-    assumes_normality: bool = False
+    rule: type[Rule] = Rule  # type: ignore[type-abstract]
 
 
 @dataclass(frozen=True)

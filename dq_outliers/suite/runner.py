@@ -48,7 +48,7 @@ def results_of(
         result_of(
             rule.name,
             status,
-            Origin(finding, table, settings.redact, rule.precedence, rule.assumes_normality),
+            Origin(finding, table, settings.redact, type(rule)),
             settings,
             causes.get(id(finding)),
         )

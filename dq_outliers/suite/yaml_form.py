@@ -37,6 +37,10 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_data(self, data: Any) -> Any:
+        is_whole = isinstance(data, float) and data.is_integer() and abs(data) < 1e15
+        return super().represent_data(int(data) if is_whole else data)
+
 
 for _kind in (_Loader, _Dumper):
     for _tag, _pattern in _PLAIN_VALUES.items():

@@ -167,6 +167,14 @@ class DuckDBSource(FrameSource):
 
 
 class SparkSource(FrameSource):
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        for name, dtype in native.dtypes:
+            if dtype.startswith(
+                ("interval day", "interval hour", "interval minute", "interval second")
+            ):
+                self.types[name] = ColumnType("duration")
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         def pick(name: str, as_seconds: bool) -> str:
             column, column_type = f"given{self._places[name]}", self.types[name]

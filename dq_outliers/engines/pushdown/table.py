@@ -42,7 +42,7 @@ class PushdownTable(Table):
     ) -> None:
         self.root: PushdownTable = root or self
         self._source, self._examples, self._where, self._by = source, examples, where, by
-        self._key = [name for name in key if name in source.types]
+        self.key = [name for name in key if name in source.types]
         self.names = list(source.types)
         self.known: dict[Hashable, Any] = {}
         self.scans = Scans(source, [self._meets(condition) for condition in where], by)
@@ -73,7 +73,7 @@ class PushdownTable(Table):
         where = self._where + where
         if (where, by) not in self._views:
             self._views[where, by] = PushdownTable(
-                self._source, self._key, self._examples, self.root, where, by
+                self._source, self.key, self._examples, self.root, where, by
             )
         return self._views[where, by]
 
@@ -210,12 +210,12 @@ class PushdownTable(Table):
         """The rows where `badness` is not null: how many, and the worst with these columns."""
         count = int(self.aggregates([("count", key, badness)])[0].sum())
         found = pd.DataFrame(
-            columns=[*dict.fromkeys([*self._key, *names])],
+            columns=[*dict.fromkeys([*self.key, *names])],
             index=pd.MultiIndex.from_arrays([[], []]),
         )
         if count:
             found = self.ask(
-                self.scans.examples, key, (badness, names, self._key, self._examples), 40
+                self.scans.examples, key, (badness, names, self.key, self._examples), 40
             )
         worst, groups = (found.index.get_level_values(level).to_numpy() for level in (0, 1))
         return Flags(
@@ -311,7 +311,7 @@ class PushdownTable(Table):
         return self._fetched(names, (), min(1.0, most / max(self.row_count, 1)))
 
     def _with_helpers(self, names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*names, *self._by, *self._key]))
+        return tuple(dict.fromkeys([*names, *self._by, *self.key]))
 
     def _fetched(self, names: tuple[str, ...], order: tuple[str, ...], share: float) -> MemoryTable:
         key = ("fetched", names, order, share)
@@ -328,7 +328,7 @@ class PushdownTable(Table):
     def _in_memory(self, found: pd.DataFrame) -> MemoryTable:
         found = found.reset_index(drop=True)
         frame = pd.DataFrame({name: self._typed(name, cells) for name, cells in found.items()})
-        return MemoryTable(frame, self._key, positional=False)
+        return MemoryTable(frame, self.key, positional=False)
 
     def _typed(self, name: str, cells: pd.Series) -> pd.Series:
         """SQLite hands back dates as text and booleans as numbers."""

@@ -35,6 +35,7 @@ class UsualRelation(UsualRule, TableRule):
     accepts = frozenset({"number"})
     reach = "sample"
     fewest_columns = 2
+    judges_shares = False
 
     columns: Annotated[Names, Field(min_length=2, max_length=2)] = Field(
         description="The two columns."

@@ -43,33 +43,42 @@ class UsualSpikes(UsualRule, ColumnRule):
     def judge(self, table: Table, name: str) -> Finding:
         if not (size := int(table.present(name)[0])):
             raise TooFew(f"{wording.named(name)} has no values to judge.")
-        for value, count in table.commonest(name, _TESTED + len(self.common))[0]:
-            share = self._usual(value)
-            if count > max(2, share * size) and count > self.most(size, share, self.weight, 2):
-                usual = f"the usual {wording.percent(share)} at most" if share else "none before"
-                message = f"One value makes up {wording.percent(count / size)} of {wording.named(name)}, against {usual}."
-                flags = table.holding(Condition(name, (value,)))
-                return Finding(
-                    "breach",
-                    [name],
-                    message,
-                    size,
-                    flags,
-                    {"value": value, "count": count, "usual_share": share},
-                    cause=lambda: appears(value, count, name),  # noqa: B023
-                    chart=lambda: charts.in_rows(table, name, flags),  # noqa: B023
-                )
+        top = table.commonest(name, _TESTED + len(self.common))[0]
+        # If the common values all have more decimals, the precision changed and none is a spike.
+        on_grid = 2 * sum(self._is_finer(value) for value, _ in top) <= len(top)
+        spikes = [
+            (value, count, share)
+            for value, count in top
+            if count
+            > max(2, 1.3 * (share := self._usual(value, on_grid or count > 3 * top[-1][1])) * size)
+            and count > self.most(size, share, self.weight, 2)
+        ]
+        if not spikes:
+            return Finding(
+                "clean", [name], f"No value of {wording.named(name)} is commoner than usual.", size
+            )
+        value, count, share = spikes[0]
+        usual = f"the usual {wording.percent(share)} at most" if share else "none before"
+        flags = table.holding(Condition(name, (value,)))
+        stands_alone = len(spikes) == 1 or count > 2 * spikes[1][1]
         return Finding(
-            "clean", [name], f"No value of {wording.named(name)} is commoner than usual.", size
+            "breach",
+            [name],
+            f"{wording.cell(value)} makes up {wording.percent(count / size)} of {wording.named(name)}, against {usual}.",
+            size,
+            flags,
+            {"value": value, "count": count, "usual_share": share},
+            cause=lambda: appears(value, count, name) if stands_alone else None,
+            chart=lambda: charts.in_rows(table, name, flags),
         )
 
-    def _usual(self, value: Any) -> float:
+    def _usual(self, value: Any, mind_decimals: bool) -> float:
         for common, share in self.common:
             if common == value or str(common) == str(value):
                 return share
-        finer = (
-            self.decimals is not None
-            and isinstance(value, float)
-            and abs(round(value, self.decimals) - value) > 1e-12 * abs(value)
-        )
-        return 0.0 if finer else self.share
+        return 0.0 if mind_decimals and self._is_finer(value) else self.share
+
+    def _is_finer(self, value: Any) -> bool:
+        if self.decimals is None or not isinstance(value, float):
+            return False
+        return abs(round(value, self.decimals) - value) > 1e-12 * abs(value)

@@ -1,0 +1,127 @@
+"""Real engines, and a frame loaded into each."""
+
+import glob
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import dq_outliers as dq
+
+_numbers = itertools.count()
+
+
+def lacking(what):
+    """CI lists what must be there in DQ_REQUIRE, so that nothing is skipped unseen."""
+    if what in os.environ.get("DQ_REQUIRE", "").split():
+        pytest.fail(f"{what} is required but not installed")
+    pytest.skip(f"{what} is not installed")
+
+
+def needs(module):
+    try:
+        return __import__(module)
+    except ImportError:
+        lacking(module)
+
+
+@contextmanager
+def postgresql_server():
+    """A server on loopback, and its URL."""
+    folders = sorted(glob.glob("/usr/lib/postgresql/*/bin"))  # noqa: PTH207
+    initdb = shutil.which("initdb", path=os.pathsep.join([*folders[-1:], os.environ["PATH"]]))
+    if not initdb:
+        lacking("postgresql")
+    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*command):
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        control = [Path(initdb).with_name("pg_ctl"), "-D", "data", "-w", "-l", "log"]
+        run(
+            initdb,
+            "-D",
+            "data",
+            "-A",
+            "trust",
+            "-U",
+            "tester",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "--no-sync",
+        )
+        run(*control, "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "start")
+        try:
+            yield f"postgresql+psycopg://tester@127.0.0.1:{port}/postgres"
+        finally:
+            run(*control, "-m", "immediate", "stop")
+
+
+@contextmanager
+def spark_session(**more):
+    needs("pyspark")
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.sql.timestampType": "TIMESTAMP_NTZ",
+        **more,
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session.sparkContext.setLogLevel("ERROR")
+    try:
+        yield session
+    finally:
+        session.stop()
+
+
+def as_arrow(frame):
+    """NaN stays NaN in plain float columns, since engines take it for a value."""
+    return pa.table(
+        {name: pa.array(cells, from_pandas=cells.dtype != float) for name, cells in frame.items()}
+    )
+
+
+def into_database(url, frame):
+    import sqlalchemy as sa
+
+    def column_type(kind):
+        if pa.types.is_decimal(kind):
+            return sa.Numeric(kind.precision, kind.scale)
+        if pa.types.is_timestamp(kind):
+            return sa.DateTime(timezone=bool(kind.tz))
+        known = {pa.int64(): sa.BigInteger, pa.float64(): sa.Double, pa.bool_(): sa.Boolean}
+        return sa.Interval if pa.types.is_duration(kind) else known.get(kind, sa.Text)
+
+    arrow, engine = as_arrow(frame), sa.create_engine(url, poolclass=sa.NullPool)
+    columns = [
+        sa.Column(one.name, column_type(one.type), key=f"c{at}")
+        for at, one in enumerate(arrow.schema)
+    ]
+    table = sa.Table(f"Table {next(_numbers)}", sa.MetaData(), *columns)
+    with engine.begin() as connection:
+        table.create(connection)
+        if len(frame):
+            connection.execute(
+                table.insert(), arrow.rename_columns([one.key for one in columns]).to_pylist()
+            )
+    return dq.SqlTable(url, table.name)

@@ -1,0 +1,202 @@
+import json
+from pathlib import Path
+
+import great_expectations as gx
+import pandas as pd
+import pytest
+from great_expectations.checkpoint import UpdateDataDocsAction
+from great_expectations.expectations.row_conditions import Column
+
+import dq_outliers as dq
+from dq_outliers import expectations as ex
+from tests.engines import into_database, needs
+from tests.helpers import B, python
+
+FRAME = pd.DataFrame(
+    {"x": [*B * 3, None, 90], "X": 1, "id": range(100, 126), "g": ["a", "b"] * 13},
+    index=[f"r{row}" for row in range(26)],
+)
+Hampel = ex.ExpectColumnValuesToPassHampel
+
+
+def whole(context):
+    return (
+        context.data_sources.add_pandas("frames")
+        .add_dataframe_asset("frame")
+        .add_batch_definition_whole_dataframe("all")
+    )
+
+
+@pytest.fixture
+def batch():
+    return whole(gx.get_context(mode="ephemeral")).get_batch({"dataframe": FRAME})
+
+
+def test_result_formats(batch):
+    assert batch.validate(Hampel(column="x"), result_format="BOOLEAN_ONLY").result == {}
+    basic = batch.validate(Hampel(column="x"), result_format="BASIC").result
+    assert (basic["element_count"], basic["missing_count"], basic["unexpected_percent"]) == (
+        26,
+        1,
+        4,
+    )
+    assert basic["partial_unexpected_list"] == [90]
+    assert basic["details"]["upper"] == pytest.approx(3 + 3 * 1.4826)
+    assert batch.validate(Hampel(column="x"), result_format="COMPLETE").result[
+        "unexpected_index_list"
+    ] == ["r25"]
+    keyed = {
+        "result_format": "COMPLETE",
+        "unexpected_index_column_names": ["id"],
+        "include_unexpected_rows": True,
+    }
+    found = batch.validate(Hampel(column="x"), result_format=keyed).result
+    assert found["unexpected_index_list"] == [{"x": 90, "id": 125}]
+    assert found["unexpected_rows"] == [{"x": 90, "X": 1, "id": 125, "g": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("expectation", "verdict"),
+    [
+        (Hampel(column="x"), "fail"),
+        (Hampel(column="x", mostly=0.96), "pass"),
+        (Hampel(column="x", mostly=0.97), "fail"),
+        (Hampel(column="x", severity="warning"), "warn"),
+        (Hampel(column="x", mostly=0.9, warn_fraction=0.01), "warn"),
+        (Hampel(column="x", row_condition=Column("g") == "a"), "pass"),
+        (Hampel(column="x", row_condition=Column("g") == "none"), "fail"),
+        (Hampel(column="absent"), "fail"),
+        (Hampel(column="x", threshold={"$PARAMETER": "wide"}), "pass"),
+        (ex.ExpectColumnOutlierFractionToBeBetween(column="x", max_value=0.02), "fail"),
+        (ex.ExpectColumnOutlierFractionToBeBetween(column="x", min_value=0.02), "pass"),
+        (ex.ExpectTableToHaveNoConstantColumns(columns=["g"]), "pass"),
+        (
+            ex.ExpectTableToHaveNoConstantColumns(columns=["g"], row_condition=Column("g") == "a"),
+            "fail",
+        ),
+        (ex.ExpectMulticolumnValuesToPassMahalanobis(column_list=["x", "id"]), "fail"),
+        (gx.expectations.ExpectColumnValuesToNotBeNull(column="x", severity="warning"), "warn"),
+    ],
+)
+def test_verdicts(batch, expectation, verdict):
+    found = batch.validate(expectation, expectation_parameters={"wide": 100})
+    assert (ex.verdict(found), found.success) == (verdict, verdict == "pass")
+
+
+def test_positions_count_in_the_whole_batch(batch):
+    assert ex.run_of(batch.validate(Hampel(column="x", row_condition=Column("g") == "b"))).results[
+        0
+    ].rows == [25]
+
+
+@pytest.mark.parametrize("options", [{"threshold": -1}, {"treshold": 3}, {"mostly": 2}])
+def test_wrong_options_are_refused_at_once(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Hampel(column="x", **options)
+
+
+RUN = """
+import great_expectations as gx, pandas as pd, sys
+{plugin}
+context, frame = gx.get_context(project_root_dir="."), {{"dataframe": pd.read_pickle("frame.pickle")}}
+for stored in (context.checkpoints, context.validation_definitions):
+    try:
+        print(stored.get("load").run(batch_parameters=frame).success)
+    except Exception:
+        print("refused")
+"""
+
+
+def test_a_checkpoint_its_docs_and_its_guards(tmp_path):
+    hostile = "<script>alert(1)</script>"
+    frame = FRAME.assign(**{hostile: FRAME["x"]})
+    context = gx.get_context(mode="file", project_root_dir=tmp_path)
+    suite = context.suites.add(
+        dq.Suite(
+            [dq.Hampel(columns=["x"], threshold=4), dq.DuplicateColumns(severity="warn")], "load"
+        ).to_gx()
+    )
+    definition = context.validation_definitions.add(
+        gx.ValidationDefinition(name="load", data=whole(context), suite=suite)
+    )
+    actions = [ex.DataDocsAction(folder=tmp_path / "docs"), UpdateDataDocsAction(name="own")]
+    checkpoint = context.checkpoints.add(
+        gx.Checkpoint(name="load", validation_definitions=[definition], actions=actions)
+    )
+    assert ex.verdict(checkpoint.run({"dataframe": frame})) == "fail"
+    assert ex.verdict(checkpoint.run({"dataframe": frame[:25]})) == "warn"
+    records = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("docs/runs/*.json"))]
+    assert [record["status"] for record in records] == ["fail", "warn"]
+    assert records[0]["profiles"]
+    own = "".join(
+        path.read_text() for path in Path(tmp_path, "gx/uncommitted/data_docs").rglob("*.html")
+    )
+    assert "lies outside -2.93 to 8.93" in own
+    assert "data:image/svg+xml;base64" in own
+    assert hostile not in own
+
+    frame.to_pickle(tmp_path / "frame.pickle")
+    assert python(
+        RUN.format(plugin="import dq_outliers.expectations"), tmp_path
+    ).stdout.split() == ["False", "False"]
+    assert python(RUN.format(plugin=""), tmp_path).stdout.split() == ["refused", "refused"]
+
+
+def test_a_hostile_column_stays_text_in_gx_docs(tmp_path):
+    hostile = "<img src=x onerror=alert(1)>"
+    context = gx.get_context(mode="file", project_root_dir=tmp_path)
+    suite = context.suites.add(dq.Suite([dq.Hampel(columns=[hostile])]).to_gx())
+    definition = context.validation_definitions.add(
+        gx.ValidationDefinition(name="load", data=whole(context), suite=suite)
+    )
+    definition.run(batch_parameters={"dataframe": FRAME.rename(columns={"x": hostile})})
+    context.build_data_docs()
+    assert hostile not in "".join(
+        path.read_text() for path in Path(tmp_path, "gx/uncommitted/data_docs").rglob("*.html")
+    )
+
+
+def test_atomic_renderers():
+    expectation = Hampel(column="x", threshold=4)
+    expectation.render()
+    assert "threshold=4" in str(expectation.rendered_content[0].to_json_dict())
+
+
+def assert_judged(batch):
+    suite = dq.Suite([dq.Hampel(columns=["x"]), dq.ConstantColumns()], key="id").to_gx()
+    hampel, constant = ex.run_of(batch.validate(suite)).results
+    assert (hampel.evaluated, hampel.keys, constant.columns) == (25, [{"id": 125}], ["one"])
+    assert batch.validate(Hampel(column="x", row_condition=Column("g") == "a")).success
+    assert batch.validate(Hampel(column="x"), result_format="COMPLETE").result[
+        "unexpected_list"
+    ] == [90]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_sql_data_sources(database, request, tmp_path):
+    needs("sqlalchemy")
+    sources = gx.get_context(mode="ephemeral").data_sources
+    url = (
+        request.getfixturevalue(database)
+        if database == "postgresql"
+        else f"sqlite:///{tmp_path}/a.db"
+    )
+    table = into_database(url, FRAME.rename(columns={"X": "one"})).table
+    source = (sources.add_postgres if database == "postgresql" else sources.add_sqlite)(
+        "db", connection_string=url
+    )
+    for asset in (
+        source.add_table_asset("table", table_name=f'"{table}"'),
+        source.add_query_asset("query", query=f'select * from "{table}"'),
+    ):
+        assert_judged(asset.add_batch_definition_whole_table("all").get_batch())
+
+
+def test_spark_data_source(spark):
+    asset = (
+        gx.get_context(mode="ephemeral")
+        .data_sources.add_spark("spark")
+        .add_dataframe_asset("frame")
+    )
+    frame = spark.createDataFrame(FRAME.rename(columns={"X": "one"}))
+    assert_judged(asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame}))

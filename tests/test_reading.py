@@ -1,0 +1,171 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import sys
+
+import pandas as pd
+import pytest
+
+import dq_outliers as dq
+from tests.helpers import B
+
+CLEAN = 'id,name,kg,day\n007,Zoë,1234.5,2026-03-25\n008,"Li, Bo",,2026-04-03\n009,Al,0.25,\n'
+EXPECTED = {
+    "id": ["007", "008", "009"],
+    "name": ["Zoë", "Li, Bo", "Al"],
+    "kg": [1234.5, None, 0.25],
+    "day": [pd.Timestamp("2026-03-25"), pd.Timestamp("2026-04-03"), None],
+}
+GERMAN = "id;name;kg;day\n007;Zoë;1.234,5;25.03.2026\n008;Li, Bo;-;03.04.2026\n009;Al;0,25;\n"
+
+
+def cells(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return dq.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        GERMAN,
+        GERMAN.replace(";", "\t"),
+        GERMAN.replace(";", "|"),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",,\n", "\n\n", "\n,,,\n")),
+        *(module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)),
+        "Weights, March\nExported 2026-04-05\n\n" + CLEAN,
+        "sep=;\n" + GERMAN,
+        CLEAN.replace(",", ", ").replace("Li,  Bo", "Li, Bo").rstrip(),
+        CLEAN.replace("1234.5", '"1,234.5"').replace(",,", ",N/A,"),
+        CLEAN.replace("2026-03-25", "3/25/26").replace("2026-04-03", "4/3/26"),
+        CLEAN.replace("2026-03-25", "25-Mar-2026").replace("2026-04-03", '"April 3, 2026"'),
+    ],
+    ids=lambda content: ascii(content)[:30],
+)
+def test_a_file_as_people_save_it(read, content):
+    frame = read(content)
+    assert cells(frame) == EXPECTED
+    assert dq.Suite([dq.FileStructure()]).validate(frame).status == "pass"
+
+
+def test_other_formats(read, tmp_path):
+    frame = pd.DataFrame(EXPECTED)
+    records = json.loads(frame.to_json(orient="records", date_format="iso"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_feather(tmp_path / "a.feather")
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    for name in ("a.parquet", "a.feather", "a.xlsx"):
+        assert cells(dq.read(tmp_path / name)) == EXPECTED
+    assert dq.read(tmp_path / "a.xlsx").index.tolist() == [4, 5, 6]
+    assert cells(read(json.dumps(records, indent=1), "a.json")) == EXPECTED
+    assert cells(read("\n\n".join(map(json.dumps, records)), "a.jsonl")) == EXPECTED
+    frame.assign(part=[1, 1, 2]).to_parquet(tmp_path / "folder", partition_cols=["part"])
+    assert cells(dq.read(tmp_path / "folder")) == {**EXPECTED, "part": [1, 1, 2]}
+
+
+def test_sheets(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name in ("May", "June"):
+            pd.DataFrame({name: [1]}).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(dq.InputError, match="--sheet: `May` and `June`"):
+        dq.read(tmp_path / "a.xlsx")
+    assert cells(dq.read(tmp_path / "a.xlsx", sheet="june")) == {"June": [1]}
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert cells(dq.read("-")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("id,kg\n7,60,\n8,72,\n", {"id": [7, 8], "kg": [60, 72]}),
+        ("country,n\nNA,NA\nDE,2\n", {"country": ["NA", "DE"], "n": [None, 2]}),
+        ("id,n\n9007199254740993,1\n,2\n", {"id": [9007199254740993, None], "n": [1, 2]}),
+        ("kg\n1,5\n2,25\n", {"kg": [1.5, 2.25]}),
+        ("2024,2025\n1,2\n", {"2024": [1], "2025": [2]}),
+    ],
+)
+def test_nothing_is_lost(read, content, expected):
+    assert cells(read(content)) == expected
+
+
+def test_what_is_wrong_with_a_file_is_a_finding_with_its_line(read):
+    rows = [f"{value},a,b" for value in B * 3]
+    frame = read(
+        "\n".join(
+            [
+                "Title",
+                "",
+                "KG ,x,x",
+                '3,"two\nlines",b',
+                "4,a",
+                "",
+                "5,a,b,c",
+                "heavy,a,b",
+                "90,a,b",
+                *rows,
+            ]
+        )
+    )
+    structure, hampel = dq.Suite([dq.Hampel(columns=["kg"])]).validate(frame).results
+    assert (structure.status, structure.evidence) == (
+        "fail",
+        {"repeated": {"x": 2}, "lines": [6, 8]},
+    )
+    assert hampel.evaluated == 28
+    assert "90 in line 10" in hampel.message
+    assert '"heavy" in line 9' in hampel.message
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "settled"),
+    [
+        ('x,y\n"1,234",1\n"2,500",2\n', {"decimal": ","}, 1.234),
+        ("x;y\n1.234;1\n2.500;2\n", {"decimal": ","}, 1234),
+        ("x,y\n03/04/2025,1\n05/04/2025,2\n", {"date_order": "dmy"}, pd.Timestamp("2025-04-03")),
+    ],
+)
+def test_an_ambiguous_column_matters_only_to_rules_that_read_it(read, content, option, settled):
+    frame, flag = read(content), "--" + next(iter(option)).replace("_", "-")
+    named, chosen, _, unaffected = (
+        dq.Suite([dq.Range(columns=["x"]), dq.Range(), dq.MissingColumns()]).validate(frame).results
+    )
+    assert (named.status, chosen.status, unaffected.status) == ("fail", "warn", "pass")
+    assert flag in named.message
+    assert read(content, **option)["x"].iloc[0] == settled
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("a.csv", b"", "empty"),
+        ("a.csv", bytes(range(256)) * 9, "not text"),
+        ("a.csv", b'a,b\n1,2\n3,"cut\n4,5\n', "quote opened on line 3"),
+        ("a.csv", b"1.5,2\n3.5,4\n", "Add a header"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode() * 9)[:40], "cut short"),
+        ("a.parquet", pd.DataFrame(EXPECTED).to_parquet()[:200], "cut short"),
+        ("a.xlsx", b"PK\x03\x04 and no more", "damaged"),
+        ("a.jsonl", b'{"a": 1}\n{"a": ', "line 2 is not valid JSON"),
+        ("a.csv", None, "No such file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_one_sentence(cli, tmp_path, name, content, reason):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    status, shown, error = cli("validate", name)
+    assert (status, shown, error.count("\n")) == (2, "", 1)
+    assert reason in error
