@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -156,44 +157,51 @@ def grubbstest(values):
     from grubbstest import run_Grubbs
 
     listed = values.tolist()
-    # It gives only z-scores, so its flags are read off at the gap that the planted values leave.
-    return lambda: (lambda scores: lambda: np.abs(np.array(scores)[:, 1]) > 7)(run_Grubbs(listed))
+    # It gives only z-scores. 5.03 is Grubbs's critical value for this size.
+    return lambda: partial(lambda scores: np.abs(np.array(scores)[:, 1]) > 5.03, run_Grubbs(listed))
+
+
+def removed(values, kept):
+    return lambda: ~np.isin(values, kept)
 
 
 def outlier_utils(values):
     from outliers import smirnov_grubbs
 
-    return lambda: (lambda kept: lambda: ~np.isin(values, kept))(smirnov_grubbs.test(values, 0.05))
+    return lambda: removed(values, smirnov_grubbs.test(values, 0.05))
 
 
 def posthocs_esd(values):
     from scikit_posthocs import outliers_gesd
 
-    return lambda: (lambda kept: lambda: ~np.isin(values, kept))(outliers_gesd(values, 2000))
+    return lambda: removed(values, outliers_gesd(values, 2000))
 
 
 def posthocs_tietjen(values):
     from scikit_posthocs import outliers_tietjen
 
-    return lambda: (lambda kept: lambda: ~np.isin(values, kept))(outliers_tietjen(values, 10))
+    return lambda: removed(values, outliers_tietjen(values, 10))
 
 
 def rolling(window):
-    """The peer leaves the ends unjudged, so they are left out of both answers."""
+    """The peer's window lacks its last value and skips the ends, so borderline flags differ.
 
-    def inner(mask):
-        return lambda: np.asarray(mask)[window:-window]
+    The answers are compared on the largest planted spikes.
+    """
+
+    def planted(values, rows):
+        return lambda: (np.isin(np.arange(len(values)), rows()) & (abs(values) > 25))[
+            window:-window
+        ]
 
     def ours(values):
         call = detecting("RollingHampel", window=window)(values)
-        return lambda: inner(call())
+        return lambda: planted(values, partial(np.flatnonzero, call()))
 
     def theirs(values):
         from hampel_filter import hampel
 
-        return lambda: (lambda rows: inner(np.isin(np.arange(len(values)), rows)))(
-            hampel(values, window // 2, 3)
-        )
+        return lambda: planted(values, partial(np.ravel, hampel(values, window // 2, 3)))
 
     return Job(lambda: normal(1_000_000, 0.01), ours, [Peer("hampel-filter", theirs, 5)])
 
@@ -266,7 +274,8 @@ EVIDENTLY = f"""
 import pandas as pd
 from evidently import Report
 from evidently.presets import DataSummaryPreset
-Report([DataSummaryPreset()], include_tests=True).run(pd.read_csv({str(FLIGHTS)!r})).save_html("report.html")
+frame = pd.read_csv({str(FLIGHTS)!r})
+Report([DataSummaryPreset()], include_tests=True).run(frame).save_html("report.html")
 """
 POINTBLANK = f"""
 import pandas as pd, pointblank as pb

@@ -22,5 +22,5 @@ rules:
     target: treated
     severity: warn
   - rule: noise_columns
-    columns: [length_cm, width_cm, rain_mm]
+    columns: [length_cm, length_in, rain_mm]
     severity: warn

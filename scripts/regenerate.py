@@ -33,8 +33,10 @@ def rule_reference():
     shared = [option for option in options_of(dq.Hampel) if option[0] in SHARED]
     parts = [
         f"{NOTICE}# Rules\n",
-        "A rule is `dq.Hampel` in Python, `hampel` in YAML and `checks.hampel` in pandera. The examples take\n"
-        "`np`, `pd`, `Suite` and the rules as imported. These options mean the same wherever they appear:\n",
+        "A rule is `dq.Hampel` in Python, `hampel` in YAML and `checks.hampel` in pandera. The"
+        " examples take\n"
+        "`np`, `pd`, `Suite` and the rules as imported. These options mean the same wherever"
+        " they appear:\n",
         options_table(shared),
     ]
     for family, rules in families().items():
@@ -56,7 +58,10 @@ def rules_by_engine():
         for rule in rules
     ]
     header = ["Rule", "pandas, Polars, PyArrow", "Lazy Polars, DuckDB, SQL, Spark"]
-    return f"{NOTICE}# Rules by engine\n\n[Engines](engines.md) explains each term.\n\n{table(header, rows)}"
+    return (
+        f"{NOTICE}# Rules by engine\n\n[Engines](engines.md) explains each"
+        f" term.\n\n{table(header, rows)}"
+    )
 
 
 def gx_export(path):

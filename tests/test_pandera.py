@@ -71,7 +71,10 @@ def test_regex_columns_get_their_own_messages():
 VALIDATE = """
 import pandas as pd, pandera.pandas as pa, pickle, sys
 {plugin}
-schema = pa.DataFrameSchema.from_yaml("schema.yaml") if sys.argv[1] == "yaml" else pickle.load(open("schema.pickle", "rb"))
+if sys.argv[1] == "yaml":
+    schema = pa.DataFrameSchema.from_yaml("schema.yaml")
+else:
+    schema = pickle.load(open("schema.pickle", "rb"))
 frame = pd.read_pickle("frame.pickle")
 try:
     schema.validate(frame, lazy=True)

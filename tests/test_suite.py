@@ -142,7 +142,10 @@ def test_yaml_keeps_names_and_numbers_as_written(tmp_path):
 
 
 def test_a_native_run_loads_no_host_and_no_plotting(tmp_path):
-    code = "import sys, pandas, dq_outliers as dq; dq.default_suite().validate(pandas.DataFrame({'x': range(50)})); print(*sys.modules)"
+    code = (
+        "import sys, pandas, dq_outliers as dq;"
+        " dq.default_suite().validate(pandas.DataFrame({'x': range(50)})); print(*sys.modules)"
+    )
     loaded = set(python(code, tmp_path).stdout.split())
     assert "dq_outliers.suite.run" in loaded
     assert not loaded & {"pandera", "great_expectations", "matplotlib"}

@@ -1,6 +1,7 @@
 """The rules as pandera checks. Importing this module registers them with pandera.
 
-Each factory takes its rule's options. The same names work in `Field(...)` and in a model's `Config`.
+Each factory takes its rule's options. The same names work in `Field(...)` and in a model's
+`Config`.
 """
 
 import dq_outliers as dq

@@ -20,7 +20,8 @@ def unwrapped(check_obj: Any) -> Any:
     """The table to judge. pandera makes every Polars frame lazy, but needs its rows in the end."""
     if _is_dask_partition():
         raise InputError(
-            "Dask hands a check one partition at a time, which would hide outliers. Compute the frame first."
+            "Dask hands a check one partition at a time, which would hide outliers. Compute"
+            " the frame first."
         )
     return check_obj.collect() if library_of(check_obj) == "polars" else check_obj
 
@@ -69,22 +70,22 @@ def _cases(result: Result) -> list[tuple[str | None, int | None, Any]]:
     """A case for each listed row, in the first column at fault. Failing that, one for each column."""
     origin = result.origin
     if not result.rows or not origin or not origin.finding.flags:
+        first, *others = result.columns[:100] or [""]
         return [
-            (name, None, result.message if at == 0 else f"see {result.columns[0]}")
-            for at, name in enumerate(result.columns[:100] or [None])
-        ]  # type: ignore[list-item]
-    cases: list[tuple[str | None, int | None, Any]] = []
+            (first or None, None, result.message),
+            *((name, None, f"as {first}") for name in others),
+        ]
+    source, cases = origin.finding.flags.source, []
     for row in result.rows:
         name = next(iter(origin.finding.columns_at_fault(row)), None)
-        hidden = origin.redact or name is None
         cases.append(
             (
                 name,
                 row,
-                result.rule if hidden else origin.finding.flags.source.column(name).cell(row),
+                result.rule if name is None or origin.redact else source.column(name).cell(row),
             )
         )
-    return cases
+    return list(cases)
 
 
 def _for_polars(frame: Any, failed: Sequence[Result]) -> CheckResult:

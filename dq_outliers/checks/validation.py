@@ -191,7 +191,10 @@ def _breach(error: Any, table: Table) -> Finding:
     else:
         rows = np.flatnonzero(table.frame.index.isin(cases["index"]))
     example = wording.cell(in_python(cases["failure_case"].iloc[0]))
-    message = f"{subject} fails {test} in {wording.counted(len(rows) or len(cases), 'row')}, such as {example}."
+    message = (
+        f"{subject} fails {test} in {wording.counted(len(rows) or len(cases), 'row')},"
+        f" such as {example}."
+    )
     return Finding("breach", columns, message, table.row_count, table.flags(rows))
 
 

@@ -1,5 +1,6 @@
 """The commands and their options. The work is imported only when it is asked for, to start fast."""
 
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -179,6 +180,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # Importing makes many objects and hardly any garbage, so collecting often only costs time.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="dq-outliers")
     except UsageError as error:

@@ -71,7 +71,7 @@ class Column:
 
     def missing(self) -> Bools:
         if self.type.kind == "number" and self.strays is None and not self.type.integer:
-            return np.isnan(self.raw())
+            return np.asarray(np.isnan(self.raw()))
         missing: Bools = self._given.isna().to_numpy()
         return missing
 

@@ -17,7 +17,9 @@ _WIDTHS_PER_DOUBLING = 6
 
 
 def combined_codes(columns: Sequence[Column], combined: Any = None) -> Ints:
-    """One code for each distinct row, in order of first appearance. Missing cells are equal."""
+    """One code for each distinct row, counting from 0. Missing cells are equal."""
+    if combined is None and len(columns) == 1 and (dense := _dense(columns[0])) is not None:
+        return dense
     for column in columns:
         codes, values = column.codes()
         if combined is None and (not len(codes) or codes.min() >= 0):
@@ -26,6 +28,17 @@ def combined_codes(columns: Sequence[Column], combined: Any = None) -> Ints:
             earlier = 0 if combined is None else combined
             combined = pd.factorize(earlier * (len(values) + 1) + codes + 1)[0]
     return np.asarray(combined)
+
+
+def _dense(column: Column) -> Ints | None:
+    """Integers in a narrow range need no hashing."""
+    if not column.type.integer or (values := column.raw()).dtype != np.int64 or not len(values):
+        return None
+    if int(values.max()) - int(low := values.min()) > len(values):
+        return None
+    values = values - low
+    occurs = np.bincount(values) > 0
+    return np.asarray(values if occurs.all() else (np.cumsum(occurs) - 1).take(values))
 
 
 class Layout:
@@ -50,7 +63,7 @@ class Layout:
 
     @cached_property
     def first_rows(self) -> Ints:
-        return self.order[np.cumsum(self.sizes) - self.sizes]
+        return np.asarray(self.order[np.cumsum(self.sizes) - self.sizes])
 
     def members(self) -> list[Ints]:
         return np.split(self.order, np.cumsum(self.sizes)[:-1])

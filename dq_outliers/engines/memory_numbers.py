@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dq_outliers.engines.numbers import Moments, Numbers, Summary, badness, frozen, shared
 from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import BLOCK, Floats, Ints, by_block
+from dq_outliers.numerics.arrays import Floats, Ints, by_block
 from dq_outliers.numerics.peeling import Core, Tails
 from dq_outliers.numerics.selection import select
 
@@ -36,7 +36,8 @@ class MemoryNumbers(Numbers):
 
     @cached_property
     def _raw(self) -> NDArray[Any]:
-        return self.table.column(self.name).raw()
+        # A column of a row-major frame is scattered, and every pass would pay for that.
+        return np.ascontiguousarray(self.table.column(self.name).raw())
 
     @property
     def count(self) -> Ints:
@@ -97,7 +98,7 @@ class WholeNumbers(MemoryNumbers):
 
     @shared
     def summary(self) -> Summary:
-        def summarise(block: slice) -> tuple[float, ...]:
+        def summarise(block: slice) -> tuple[Any, ...]:
             values = self._read(block) if self._parent else self._raw[block]
             if len(values) and np.isfinite(low := values.min()) & np.isfinite(high := values.max()):
                 return len(values), 0, low, high
@@ -121,7 +122,7 @@ class WholeNumbers(MemoryNumbers):
         scale = 1.0 if 1e-100 < size < 1e100 or not size else size
 
         def summarise(values: Floats) -> Core:
-            values = values[~np.isnan(values)] if gaps else values
+            values = values.compress(~np.isnan(values)) if gaps else values
             if not len(values):
                 return Core(0, 0.0, 0.0)
             values = values if scale == 1 else values / scale
@@ -140,11 +141,12 @@ class WholeNumbers(MemoryNumbers):
         if not count:
             return np.full(ranks.shape, np.nan)
         wanted = np.unique(ranks)
-        starts = wanted[np.diff(wanted, prepend=-2) > 1]
-        if count < _SORTED_BELOW or len(starts) > 3 or len(wanted) > 6 or "_sorted" in vars(self):
+        stretches = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+        is_few = len(stretches) <= 3 and max(map(len, stretches)) <= 2
+        if count < _SORTED_BELOW or not is_few or "_sorted" in vars(self):
             return self._sorted[ranks]
         found = []
-        for stretch in np.split(wanted, np.searchsorted(wanted, starts[1:])):
+        for stretch in stretches:
             values = select(self._read, length, count, int(stretch[0]), int(stretch[-1]))
             found.append(self._sorted[stretch] if values is None else values)
         return np.concatenate(found)[np.searchsorted(wanted, ranks)]
@@ -153,7 +155,7 @@ class WholeNumbers(MemoryNumbers):
         if "_sorted" in vars(self) or len(bounds) > 60:
             return np.searchsorted(self._sorted, bounds)
         counts = self._blocks(lambda values: [np.count_nonzero(values < b) for b in bounds[:, 0]])
-        return np.sum(counts, axis=0, dtype=int).reshape(-1, 1)
+        return np.asarray(np.sum(counts, axis=0, dtype=int).reshape(-1, 1))
 
     @shared
     def count_fractions(self) -> Ints:
@@ -180,11 +182,13 @@ class WholeNumbers(MemoryNumbers):
         def search(block: slice) -> Ints:
             values = self._raw[block].astype(float, copy=False)
             past = (values < low) | (values > high)
-            return np.flatnonzero(past | np.isinf(values) if infinite else past) + block.start
+            return np.asarray(
+                np.flatnonzero(past | np.isinf(values) if infinite else past) + block.start
+            )
 
         rows = np.zeros(0, int)
         if infinite or least < low or greatest > high:
-            rows = np.concatenate(by_block(search, self.table.row_count, BLOCK))
+            rows = np.concatenate(by_block(search, self.table.row_count))
         values = self._raw[rows].astype(float, copy=False) if len(rows) else np.zeros(0)
         return self.table.flags(rows, badness(values, low, high))
 
@@ -234,7 +238,7 @@ class GroupedNumbers(MemoryNumbers):
         return Moments(low / 2 + high / 2 + shift * scale, deviation)
 
     def at_ranks(self, ranks: Ints) -> Floats:
-        return self._sorted[self.table.layout.starts + ranks]
+        return np.asarray(self._sorted[self.table.layout.starts + ranks])
 
     def count_below(self, bounds: Floats) -> Ints:
         layout = self.table.layout
@@ -256,7 +260,7 @@ class GroupedNumbers(MemoryNumbers):
         def search(block: slice) -> Ints:
             values, groups = self._raw[block].astype(float, copy=False), codes[block]
             past = (values < lower.take(groups)) | (values > upper.take(groups)) | np.isinf(values)
-            return np.flatnonzero(past) + block.start
+            return np.asarray(np.flatnonzero(past) + block.start)
 
         rows = np.concatenate(by_block(search, len(codes)))
         values, groups = self._raw[rows].astype(float), codes[rows]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import Units
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, next_above
 from dq_outliers.numerics.peeling import Core, Tails
 
 MAD_TO_SIGMA = 1.4826
@@ -27,7 +28,7 @@ def frozen(value: Any) -> Hashable:
     """Arguments as a key."""
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
-    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value  # type: ignore[no-any-return]
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
 def shared(
@@ -155,11 +156,11 @@ class Numbers(ABC):
         ends = self.ranked(np.vstack([steps + 0 * self.count, self.count - depth + steps]))
         low, high = ends[depth - 1], ends[depth]
         inner = self.between(low, high)
-        counted = self.table.each(
-            lambda ask: ask(),
-            [inner.moments, lambda: self.count_below(np.nextafter(low, np.inf)[None])],
-        )
-        (mean, deviation), (up_to_low,) = counted
+        asked: list[Callable[[], Any]] = [
+            inner.moments,
+            partial(self.count_below, next_above(low)[None]),
+        ]
+        (mean, deviation), (up_to_low,) = self.table.each(operator.call, asked)
         tails = []
         for group, count in enumerate(map(int, self.count)):
             if count <= 2 * depth:

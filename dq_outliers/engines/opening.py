@@ -76,8 +76,10 @@ def _source(data: Any) -> Source:
         data, "columns" if library_of(data) != "polars" else "collect"
     ):
         raise InputError(
-            f"A {type(data).__module__}.{type(data).__name__} is not a table that can be judged. Pass a pandas,"
-            " Polars, PyArrow or Spark frame, a DuckDB relation or a `SqlTable`; `read` opens a file."
+            f"A {type(data).__module__}.{type(data).__name__} is not a table that can be"
+            " judged. Pass a pandas,"
+            " Polars, PyArrow or Spark frame, a DuckDB relation or a `SqlTable`;"
+            " `read` opens a file."
         )
     return sources[library_of(data)](data)
 

@@ -93,7 +93,10 @@ def _results(outcome: Any, redact: bool) -> list[Result]:
         if config.severity == FailureSeverity.CRITICAL
         else "warn"
     )
-    message = f"{wording.names(columns) or 'The table'} {'meets' if outcome.success else 'fails'} {config.type}"
+    message = (
+        f"{wording.names(columns) or 'The table'}"
+        f" {'meets' if outcome.success else 'fails'} {config.type}"
+    )
     infos = [outcome.exception_info, *(outcome.exception_info or {}).values()]
     if raised := [i for i in infos if hasattr(i, "get") and i.get("raised_exception")]:
         status, message = (
@@ -102,7 +105,8 @@ def _results(outcome: Any, redact: bool) -> list[Result]:
         )
     elif found.get("unexpected_count"):
         examples = [wording.cell(value) for value in found.get("partial_unexpected_list", [])[:3]]
-        message += f" in {wording.counted(found['unexpected_count'], 'row')}{', such as ' * bool(examples)}{wording.listed(examples)}"
+        message += f" in {wording.counted(found['unexpected_count'], 'row')}"
+        message += f", such as {wording.listed(examples)}" if examples else ""
     elif "observed_value" in found:
         message += f": the observed value is {wording.cell(found['observed_value'])}"
     counts = found.get("element_count") or 0, found.get("unexpected_count") or 0

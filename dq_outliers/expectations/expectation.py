@@ -50,13 +50,13 @@ class _WithRuleFields(host.MetaExpectation):
                 )
             attrs["success_keys"] = (*fields, *getattr(bases[0], "success_keys", ()))
             attrs["__doc__"] = rule.summary()
-        made = super().__new__(cls, name, bases, attrs)
+        made = super().__new__(cls, name, bases, attrs)  # type: ignore[no-untyped-call]
         if rule:
             CLASSES[rule.name] = made
         return made
 
 
-class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):
+class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  # type: ignore[misc]
     rule: ClassVar[type[Rule]]
     renamed: ClassVar[dict[str, str]]
     """Options that go by GX's name here."""

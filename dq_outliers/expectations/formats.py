@@ -24,16 +24,7 @@ def result_in_format(
         or results
     )
     origins = [one.origin for one in results if one.origin and one.evaluated]
-    flags = united(
-        [
-            origin.finding.flags
-            for origin in origins
-            if origin.finding.flags and origin.finding.flags.source.positional
-        ]
-    )
-    flags = flags or next(
-        (origin.finding.flags for origin in origins if origin.finding.flags), None
-    )
+    flags = united([origin.finding.flags for origin in origins if origin.finding.flags])
     shown: dict[str, Any] = {}
     if any(origin.finding.flags or origin.finding.verdict == "counted" for origin in origins):
         listed = (

@@ -80,7 +80,8 @@ class Renderers:
         return (
             [
                 _text(
-                    f'<br><img alt="Chart of the finding" style="max-width:100%" src="data:image/svg+xml;base64,{source}">'
+                    '<br><img alt="Chart of the finding" style="max-width:100%"'
+                    f' src="data:image/svg+xml;base64,{source}">'
                 )
             ]
             if svg

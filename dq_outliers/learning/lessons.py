@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -60,11 +61,11 @@ def plausible_range(column: Sequence[Seen], alpha: float) -> Lesson:
         max(abs(bound - end), 1e-3 * (upper - lower)) / 4
         for bound, end in ((lower, ordered[0]), (upper, ordered[-1]))
     ]
-    bounds = to_step(lower, steps[0], math.floor), to_step(upper, steps[1], math.ceil)
+    bounds = [to_step(lower, steps[0], math.floor), to_step(upper, steps[1], math.ceil)]
     if column[0].kind == "duration":
-        bounds = tuple(
+        bounds = [
             str(column[0].table.column(column[0].name).units.restore(bound)) for bound in bounds
-        )
+        ]
     ends = np.array([[median - seen.ordered[0], seen.ordered[-1] - median] for seen in column])
     odd = (ends / (np.abs(np.median(ends, axis=0)) + 0.01 * np.abs(ends).mean() + 1e-300)).max(
         axis=1
@@ -123,7 +124,7 @@ def levels(column: Sequence[Seen], alpha: float) -> Lesson:
 
 def spikes(column: Sequence[Seen], alpha: float) -> Lesson:
     sizes = np.array([seen.present for seen in column])
-    totals: Counter[object] = sum((Counter(seen.commonest) for seen in column), Counter())
+    totals: Counter[Any] = sum((Counter(seen.commonest) for seen in column), Counter())
     ranked = totals.most_common(_COMMON + 1)
     if column[0].kind == "number" and len(totals) <= 10:  # its levels say it all
         return None, 0

@@ -50,7 +50,7 @@ def missing_together(columns: Mapping[str, Sequence[Seen]]) -> dict[str, str]:
 
 
 def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str, bool]]:
-    """Each column's closest partner, and its next two if they are very close, and whether they rise together."""
+    """Each column with its closest partners, and whether they rise together."""
     names = [
         name for name, column in columns.items() if len(set(at_shares(pooled(column), SHARES))) >= 6
     ]
@@ -97,7 +97,7 @@ def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising
     sizes, everything = np.array([len(some) for some in gaps]), np.concatenate(gaps)
     if len(everything) < FEWEST_VALUES:
         return None, 0
-    gap = significant(max(np.quantile(everything, 0.9), 0.05))
+    gap = significant(max(float(np.quantile(everything, 0.9)), 0.05))
     wide = np.array([np.count_nonzero(some > gap) for some in gaps])
     widest = everything.max()
     rule = UsualRelation(

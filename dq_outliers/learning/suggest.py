@@ -61,10 +61,14 @@ def suggest(
         f"Learned from {wording.counted(rows, 'row')} in {len(learner.tables):,}"
         f" {wording.agreeing(len(learner.tables), 'batch', 'batches')}{', a seeded sample' * learner.sampled},"
         f" to stop at most {wording.percent(false_alarms)} of good batches.",
-        "Review it, then commit it. To loosen a rule, lower its weight; `dq-outliers rules NAME` explains each.",
+        "Review it, then commit it. To loosen a rule, lower its weight; `dq-outliers rules"
+        " NAME` explains each.",
     ]
     for label, reasons in learner.doubts.items():
-        doubt = f"{label} is unlike the other batches, and was left out where it differs: {' '.join(reasons[:2])}"
+        doubt = (
+            f"{label} is unlike the other batches, and was left out where it differs:"
+            f" {' '.join(reasons[:2])}"
+        )
         warnings.warn(doubt, DataQualityWarning, stacklevel=2)
         header.append(doubt)
     suite.comments = {None: "\n".join(header), **learner.comments}

@@ -16,7 +16,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
-BLOCK = 1 << 16
+BLOCK = 1 << 18
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -47,7 +47,7 @@ def in_threads(
 def by_block(work: Callable[[slice], _Answer], length: int, size: int = BLOCK) -> list[_Answer]:
     """The answer for each block of positions, in order. There is always at least one."""
     blocks = [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
-    shares = [blocks[start : start + 8] for start in range(0, len(blocks), 8)]
+    shares = [blocks[start : start + 2] for start in range(0, len(blocks), 2)]
     answers = in_threads(lambda share: [work(block) for block in share], shares, len(shares) > 3)
     return [answer for share in answers for answer in share]
 
@@ -57,7 +57,9 @@ def some_positions(length: int, most: int) -> Ints:
     if length <= most:
         return np.arange(length)
     edges = np.arange(most + 1) * length // most
-    return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
+    return np.asarray(
+        edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
+    )
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
@@ -81,3 +83,8 @@ def greatest(values: Floats | Ints, most: int) -> Ints:
     least = np.partition(values, -most)[-most]
     among = np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)[:most]])
     return among[np.argsort(-values[among], kind="stable")[:most]]
+
+
+def next_above(values: Floats) -> Floats:
+    """A bound that turns "less than" into "at most". Some engines refuse the very next float after 0."""
+    return np.where(values == 0, np.finfo(float).tiny, np.nextafter(values, np.inf))

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+
+_RANKED = 20_000
+_KNOTS = 48
 
 
 class Association(NamedTuple):
@@ -36,10 +39,18 @@ def associate(left: Ints, right: Ints) -> Association:
 
 def uniform_scores(values: Floats) -> Floats:
     """Mid-ranks scaled to mean 0 and variance about 1. What is not finite scores 0."""
-    present = np.flatnonzero(np.isfinite(values))
-    _, codes, counts = np.unique(values[present], return_inverse=True, return_counts=True)
+    present = np.isfinite(values)
+    given = values if present.all() else values[present]
+    knots, counts = np.unique(given[some_positions(len(given), _RANKED)], return_counts=True)
     scores = np.zeros(len(values), np.float32)
-    centred = (np.cumsum(counts) - counts / 2 - len(present) / 2)[codes]
-    if len(counts) > 1:
-        scores[present] = centred / centred.std()
+    if len(knots) > 1:
+        # Ranks in a long column are read off those of a sample, which spares sorting it.
+        kept = np.unique(
+            np.linspace(0, len(knots) - 1, _KNOTS if len(given) > _RANKED else len(knots))
+            .round()
+            .astype(int)
+        )
+        ranks = np.interp(given / 2, knots[kept] / 2, (np.cumsum(counts) - counts / 2)[kept])
+        ranks -= ranks.mean()
+        scores[present] = ranks / (ranks.std() or 1)
     return scores

@@ -10,25 +10,35 @@ import numpy as np
 from dq_outliers.numerics.arrays import Floats, Ints
 
 ESTIMATES = ("s", "Q", "S")
+_WORK_FOR_ALL, _WORK_FOR_A_SAMPLE = 2_000_000, 100_000
 
 
 def scales(samples: Floats) -> Floats:
-    """For each row: the standard deviation, the interquartile distance and the MAD scale."""
-    first, median, third = np.quantile(samples, [0.25, 0.5, 0.75], axis=1)
-    mad = np.median(np.abs(samples - median[:, None]), axis=1)
-    return np.array([samples.std(axis=1, ddof=1), third - first, 1.4826 * mad])
+    """For each ascending row: the standard deviation, the interquartile distance and the MAD scale."""
+    first, median, third = (_quantile(samples, share) for share in (0.25, 0.5, 0.75))
+    deviations = np.abs(samples - median[:, None])
+    deviations.sort(axis=1, kind="stable")  # two runs, which this merges in one pass
+    return np.array(
+        [samples.std(axis=1, ddof=1), third - first, 1.4826 * _quantile(deviations, 0.5)]
+    )
 
 
-def deletions(size: int, k: int, most: int) -> tuple[Ints, bool]:
+def _quantile(samples: Floats, share: float) -> Floats:
+    below, weight = divmod(share * (samples.shape[1] - 1), 1)
+    values: Floats = samples[:, int(below)] * (1 - weight) + samples[:, int(below) + 1] * weight
+    return values
+
+
+def deletions(size: int, k: int) -> tuple[Ints, bool]:
     """Which ranks to delete, and whether that is every choice.
 
     A sample always has the deletions at the two ends and in the middle, which move estimates most.
     """
-    if math.comb(size, k) <= most:
+    if math.comb(size, min(k, size - k, 30)) * size <= _WORK_FOR_ALL:
         return np.array(list(combinations(range(size), k))), True
     rng, block = np.random.default_rng(0), np.arange(k)
     ends = [(block - high) % size for high in {0, k // 2, k}]
-    drawn = [rng.choice(size, k, replace=False) for _ in range(max(0, most - 4))]
+    drawn = [rng.choice(size, k, replace=False) for _ in range(_WORK_FOR_A_SAMPLE // size)]
     return np.array([*ends, block + (size - k) // 2, *drawn]), False
 
 

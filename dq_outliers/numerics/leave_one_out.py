@@ -17,7 +17,7 @@ def left_out(squared: Floats, size: int) -> Floats:
     """Each row's squared distance from the other rows, given that from all (a rank-one update)."""
     rest = 1 - size * squared / (size - 1) ** 2
     scaled = size**2 * (size - 2) / (size - 1) ** 3 * squared
-    return np.divide(scaled, rest, out=np.full_like(scaled, np.inf), where=rest > 1e-13)
+    return np.asarray(np.divide(scaled, rest, out=np.full_like(scaled, np.inf), where=rest > 1e-13))
 
 
 def f_statistic(squared: float, size: int, rank: int) -> float:
@@ -50,7 +50,8 @@ class Removal:
             ):
                 self._record(float(squared.max()), self.cut, len(inside), self.ellipsoid)
                 break
-        # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot show.
+        # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot
+        # show.
         self.squared: Floats = np.maximum(
             self.ellipsoid.squared_distances(rows), self._when_removed
         )
@@ -61,7 +62,7 @@ class Removal:
         return left_out(ellipsoid.squared_distances(rows), size), cut
 
     def _thin(self, pool: Ints, others: Scatter) -> bool:
-        before = len(pool)
+        before = len(self.steps)
         while len(pool):
             rows = self._rows[pool]
             scatter = others.joined(Scatter.of(rows))
@@ -75,8 +76,14 @@ class Removal:
             furthest = np.argpartition(squared, -count)[-count:]
             self.kept[pool[furthest]] = False
             self._when_removed[pool[furthest]] = squared[furthest]
+            if len(pool) > 2 * (needed := 2 * significant + _POOL):
+                order = np.argpartition(squared, -needed)
+                others, pool = (
+                    others.joined(Scatter.of(rows[order[:-needed]])),
+                    pool[order[-needed:]],
+                )
             pool = pool[self.kept[pool]]
-        return len(pool) < before
+        return len(self.steps) > before
 
     def _record(self, squared: float, cut: float, size: int, ellipsoid: Ellipsoid) -> None:
         rank = ellipsoid.axes.shape[1]

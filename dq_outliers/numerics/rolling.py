@@ -44,11 +44,11 @@ def mad_at_most(values: Floats, medians: Floats, window: int, bounds: Floats) ->
     def search(block: slice) -> Ints:
         centre = slice(block.start + half, block.stop + half)
         low, high = medians[centre] - bounds[centre], medians[centre] + bounds[centre]
-        within = np.zeros(len(low), np.uint8 if window < 256 else np.uint16)
+        within: Ints = np.zeros(len(low), np.uint8 if window < 256 else np.uint16)
         for offset in range(window):
             neighbours = values[block.start + offset : block.stop + offset]
             within += ((neighbours >= low) & (neighbours <= high)).view(np.uint8)
-        return np.flatnonzero(within > half) + centre.start
+        return np.asarray(np.flatnonzero(within > half) + centre.start)
 
     inner = by_block(search, length - 2 * half, 1 << 15)
     return np.concatenate([np.arange(half), *inner, np.arange(length - half, length)])

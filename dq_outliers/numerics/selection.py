@@ -28,7 +28,7 @@ def bracket(pivots: Floats, sampled: int, first: float, last: float) -> tuple[fl
 
 
 def select(read: Reader, length: int, count: int, first: int, last: int) -> Floats | None:
-    """The values of rank `first` to `last` among `count`, or None if the sample misled.
+    """The values of rank `first` and `last`, which is the same or the next, or None if the sample misled.
 
     After Floyd and Rivest (1975): one pass keeps only the values that a sample says are near.
     """
@@ -54,8 +54,10 @@ def select(read: Reader, length: int, count: int, first: int, last: int) -> Floa
         return None
     if last >= under_high and last >= _count(read, length, np.less_equal, high):
         return None
-    near.sort()
-    return np.concatenate([[low], near, [high]])[np.clip(ranks - up_to_low + 1, 0, len(near) + 1)]
+    places = np.clip(ranks - up_to_low + 1, 0, len(near) + 1)
+    near = np.concatenate([[low], near, [high]])
+    near.partition(places[0])
+    return np.array([near[places[0]], near[places[-1] :].min()])[: len(ranks)]
 
 
 def _count(read: Reader, length: int, compare: np.ufunc, bound: float) -> int:

@@ -8,7 +8,7 @@ prior for each kind of slide, and neighbouring rows pool their evidence over a s
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,9 @@ class _Pair:
 
     def evidence(self, side: int, rows: slice | Ints) -> Floats:
         """That the cells of one side came from the other."""
-        return (self._evidence[side] * np.float32(self.weights[side])).take(self.tokens[side][rows])
+        return np.asarray(
+            (self._evidence[side] * np.float32(self.weights[side])).take(self.tokens[side][rows])
+        )
 
     def expected(self, side: int) -> float:
         """The mean evidence of cells that did come from the other side."""
@@ -125,7 +127,8 @@ class Search:
         width, step = len(self._pairs), self._step
         for side in (0, 1):
             wrapped = self._pairs[-1].evidence(side, rows)
-            values, typical, distinct = np.zeros(len(wrapped), np.float32), 0.0, False
+            values: Floats = np.zeros(len(wrapped), np.float32)
+            typical, distinct = 0.0, False
             for first in range(width - step - 1, -1, -1):
                 values = values + self._pairs[first].evidence(side, rows)
                 typical += self._pairs[first].expected(side)
@@ -134,12 +137,13 @@ class Search:
                     vacated = self._pairs[first : first + step] if side else self._pairs[-step:]
                     blank = np.logical_and.reduce([p.tokens[0][rows] == BLANK for p in vacated])
                     bonus = np.float32(max(pair.blank_bonus[0] for pair in vacated))
-                filled = np.float32(-_UNEXPLAINED if step == 1 else -99)
+                filled: Any = np.float32(-_UNEXPLAINED if step == 1 else -99)
                 if step == 1 and (first == 0 or not side):
-                    filled = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)  # type: ignore[assignment]
+                    filled = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)
                 slide = Slide(step if side else -step, first)
-                # Among columns that are much alike, odd rows can resemble a slide in many small ways
-                # at once. There a single row needs its blank, and only a stretch can do without.
+                # Among columns that are much alike, odd rows can resemble a slide in many small
+                # ways at once. There a single row needs its blank, and only a stretch can do
+                # without.
                 gap = np.where(blank, bonus, np.float32(0 if distinct else -999))
                 yield slide, values + np.where(blank, 0, filled), gap, typical
 

@@ -17,7 +17,9 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _TIME = r"(,?[ T] ?\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?)?$"
 _YEAR_FIRST = r"(?i)^\d{4}[-/.]\d\d?[-/.]\d\d?" + _TIME
 _YEAR_LAST = r"(?i)^(\d\d?[-/]\d\d?[-/](\d{4}|\d\d)|\d\d?\.\d\d?\.(\d{4}|\d\d))" + _TIME
-_NAMED = rf"(?i)^([a-z]{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[- /]?{_MONTH},?[- /]?(\d{{4}}|\d\d)|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}){_TIME}"
+_DAY = r"\d\d?(st|nd|rd|th|\.)?"
+_DAY_THEN_NAME = rf"{_DAY}[- /]?{_MONTH},?[- /]?(\d{{4}}|\d\d)"
+_NAMED = rf"^([a-z]{{3,9}},? )?({_DAY_THEN_NAME}|{_MONTH} {_DAY},? \d{{4}}){_TIME}"
 _ZONED = r"(?i):\d\d(\.\d+)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)$"
 _PARTS = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.]"
 
@@ -28,7 +30,7 @@ class Dates:
     def __init__(self, text: Any, counts: Ints) -> None:
         self._text = text
         self._year_last = matching(text, _YEAR_LAST)
-        self.possible = self._year_last | matching(text, f"{_YEAR_FIRST}|{_NAMED[4:]}")
+        self.possible = self._year_last | matching(text, f"{_YEAR_FIRST}|{_NAMED}")
         parts = pc.extract_regex(text.filter(self._year_last), _PARTS)
         self._first, self._second = (np.asarray(parts.field(at).cast(pa.int64())) for at in (0, 2))
         counts = counts[self._year_last]

@@ -82,7 +82,8 @@ def _parse(body: str, delimiter: str, width: int, named: int) -> tuple[list[Any]
 
     A last row is added, which only an unclosed quote can swallow.
     """
-    content = f"{body}{'' if body.endswith(chr(10)) or not body else chr(10)}{_END}{delimiter * (width - 1)}\n".encode()
+    ending = "\n" if body and not body.endswith("\n") else ""
+    content = f"{body}{ending}{_END}{delimiter * (width - 1)}\n".encode()
     odd: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
@@ -109,7 +110,7 @@ def _parse(body: str, delimiter: str, width: int, named: int) -> tuple[list[Any]
         ),
     )
     columns = [column.combine_chunks() for column in table.columns]
-    columns += [pa.repeat("", len(table))] * (named + 1 - width)
+    columns += [pa.repeat("", len(table))] * (named - width)
     fields = np.full(len(table) + len(odd), width)
     if odd:
         columns = _with_odd_rows([*columns, pa.repeat("", len(table))], odd, delimiter, fields)

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_outliers import limits
 from dq_outliers.engines.memory import distinct_names
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
-from dq_outliers.numerics.arrays import Ints
+from dq_outliers.numerics.arrays import Ints, in_threads
 from dq_outliers.reading.values import Conventions, typed_columns
 
 HEAD_ROWS = 60
@@ -84,13 +85,8 @@ def frame_of(
         re.fullmatch(r"-?\d+[.,]\d+", n) for n in names
     ):
         raise InputError("its first row holds numbers, not column names. Add a header.")
-    columns = [
-        pc.utf8_trim_whitespace(column) if _is_text(column) else column for column in columns
-    ]
-    filled = [
-        np.asarray(pc.fill_null(pc.not_equal(c, ""), False) if _is_text(c) else c.is_valid())
-        for c in columns
-    ]
+    columns = in_threads(_trimmed, columns, len(lines) > 50_000)
+    filled = [_is_filled(column) for column in columns]
     used = np.logical_or.reduce(filled)
     # Past the last name, a column is real if most rows use it. Otherwise those rows are too long.
     width = max(filled_width(names), 1)
@@ -120,5 +116,17 @@ def frame_of(
     return frame
 
 
-def _is_text(column: Any) -> bool:
-    return str(column.type).endswith("string")
+def _trimmed(column: Any) -> Any:
+    """Text as its distinct spellings, without the spaces around them."""
+    if not pa.types.is_string(column.type):
+        return column
+    encoded = column.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(
+        encoded.indices, pc.utf8_trim_whitespace(encoded.dictionary)
+    )
+
+
+def _is_filled(column: Any) -> Any:
+    if not pa.types.is_dictionary(column.type):
+        return np.asarray(column.is_valid())
+    return np.asarray(pc.not_equal(column.dictionary, ""))[np.asarray(column.indices)]

@@ -64,7 +64,8 @@ class Numbers:
         if not len(unclear):
             return None
         return (
-            f"in {wording.cell(unclear[0].as_py())}, the mark may be a decimal one or may group thousands."
+            f"in {wording.cell(unclear[0].as_py())}, the mark may be a decimal one or may"
+            " group thousands."
             " Give the decimal mark with --decimal (`decimal` in Python)."
         )
 

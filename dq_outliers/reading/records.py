@@ -39,7 +39,8 @@ def read_sheet(content: bytes, sheet: str | None, conventions: Conventions) -> p
             ]
         if len(names) != 1 and (names or sheet is not None):
             raise InputError(
-                f"choose one of its sheets with --sheet: {wording.names(names or book.sheet_names, 20)}."
+                "choose one of its sheets with --sheet:"
+                f" {wording.names(names or book.sheet_names, 20)}."
             )
         rows = (
             book.get_sheet_by_name(names[0], load_merged_cells=False).to_python(

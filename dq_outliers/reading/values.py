@@ -32,9 +32,11 @@ class _Spellings:
     """A column as its distinct spellings, and what they could be."""
 
     def __init__(self, column: Any) -> None:
-        encoded = column.dictionary_encode()
-        self.text, self.codes = encoded.dictionary, np.asarray(encoded.indices)
+        self.text, self.codes = column.dictionary, np.asarray(column.indices)
         self.counts = np.bincount(self.codes, minlength=len(self.text))
+        if not (used := self.counts > 0).all():  # the spellings of blank rows, now dropped
+            self.text, self.counts = self.text.filter(used), self.counts[used]
+            self.codes = (np.cumsum(used) - 1)[self.codes]
         self.lower = pc.utf8_lower(self.text)
         self.missing, self.maybe_missing = self.among(_MISSING), self.among(_MISSING_AMONG_DATA)
         self._given = ~self.missing & ~self.maybe_missing
@@ -78,7 +80,7 @@ def typed_columns(
         "mdy",
     ):
         raise InputError("the decimal mark must be `.` or `,`, and the date order `dmy` or `mdy`.")
-    texts = [name for name, column in columns.items() if pa.types.is_string(column.type)]
+    texts = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
     long = bool(texts) and len(columns[texts[0]]) > 50_000
     spelt = dict(
         zip(texts, in_threads(lambda name: _Spellings(columns[name]), texts, long), strict=True)

@@ -59,7 +59,8 @@ def as_markdown(record: Record) -> str:
     for result in outline.accepted[:_MOST]:
         accepted = result["accepted"]
         lines.append(
-            f"- **Accepted** until {accepted['until']} ({_text(accepted['reason'])}): {_text(result['message'])}"
+            f"- **Accepted** until {accepted['until']} ({_text(accepted['reason'])}):"
+            f" {_text(result['message'])}"
         )
     return "\n".join(lines).rstrip() + "\n"
 

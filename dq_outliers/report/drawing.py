@@ -16,6 +16,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from dq_outliers import wording
@@ -36,7 +37,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": _LINE,
-    "axes.titlesize": 9,
+    "axes.titley": 1.0,  # or every axes is measured to place a title that it does not have
     "legend.frameon": False,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], _TEXT),
 }
@@ -71,16 +72,27 @@ def chart_figure(chart: Chart) -> Figure:
         return figure
 
 
-def profile_figure(profile: dict[str, Any]) -> Figure:
-    plots, axis = profile["plots"], {"kind": profile["kind"], "name": ""}
-    with _styled():
-        figure = Figure(figsize=(6.4, 2.0))
-        spread, normal = (
-            figure.add_axes((0.03, 0.14, 0.52, 0.73)),
-            figure.add_axes((0.71, 0.14, 0.27, 0.73)),
-        )
-        edges, heights = _numbers(plots["edges"]), _numbers(plots["counts"]) / max(plots["counts"])
-        spread.stairs(heights, edges, fill=True, color=_DATA)
+class ProfilePlot:
+    """A histogram, a box plot and a normal probability plot. Redrawing one is cheaper than making many."""
+
+    def __init__(self) -> None:
+        with _styled():
+            self._figure = Figure(figsize=(6.4, 2.0))
+            self._spread = self._figure.add_axes(
+                (0.03, 0.14, 0.52, 0.73), yticks=[], ylim=(-0.3, 1.05)
+            )
+            self._normal = self._figure.add_axes((0.71, 0.14, 0.27, 0.73), xticks=[-2, 0, 2])
+            self._spread.spines["left"].set_visible(False)
+            self._bars = self._spread.stairs([1], [0, 1], fill=True, color=_DATA)
+            (self._box,) = self._spread.plot([], color=_TEXT, linewidth=1)
+            (self._points,) = self._normal.plot([], ".", color=_DATA, markersize=4)
+            (self._line,) = self._normal.plot([], "--", color=_TEXT, linewidth=0.8)
+            self._title = _caption(self._spread, "")
+            _caption(self._normal, "Normal probability plot")
+
+    def of(self, profile: dict[str, Any]) -> Figure:
+        plots, axis = profile["plots"], {"kind": profile["kind"], "name": ""}
+        edges, (scores, values) = _numbers(plots["edges"]), map(_numbers, plots["normal"])
         low, first, median, third, high = _numbers(plots["box"])
         across = [
             low,
@@ -99,32 +111,24 @@ def profile_figure(profile: dict[str, Any]) -> Figure:
             median,
         ]
         up = np.array([0, 0, 1, 1, 0, 0, 0, 0, -1, -1, 0, 0, -1, 1]) * 0.07 - 0.16
-        spread.plot(across, up, color=_TEXT, linewidth=1)
-        spread.set(yticks=[], ylim=(-0.3, 1.05))
-        spread.spines["left"].set_visible(False)
-        far = [
-            f"{count:,} far {side}"
-            for count, side in zip(plots["beyond"], ("below", "above"), strict=True)
-            if count
-        ]
-        _caption(spread, "Histogram and box plot" + f" ({', '.join(far)})" * bool(far))
-        _label(spread.xaxis, axis, 4)
-        scores, values = map(_numbers, plots["normal"])
-        normal.plot(scores, values, ".", color=_DATA, markersize=4)
-        normal.plot(
-            [-3, 3],
-            (first + third) / 2 + np.array([-3, 3]) * (third - first) / 1.349,
-            "--",
-            color=_TEXT,
-            linewidth=0.8,
-        )
-        normal.set(
-            xticks=[-2, 0, 2],
-            ylim=_readable(edges, values[np.abs(values - median) < 2 * np.ptp(edges)]),
-        )
-        _caption(normal, "Normal probability plot")
-        _label(normal.yaxis, axis, 3)
-        return figure
+        sides = zip(plots["beyond"], ("below", "above"), strict=True)
+        far = ", ".join(f"{count:,} far {side}" for count, side in sides if count)
+        with _styled():
+            self._bars.set_data(_numbers(plots["counts"]) / max(plots["counts"]), edges)
+            self._box.set_data(across, up)
+            self._title.set_text("Histogram and box plot" + f" ({far})" * bool(far))
+            self._spread.set_xlim(_readable(edges, edges))
+            self._points.set_data(scores, values)
+            self._line.set_data(
+                [-5, 5], (first + third) / 2 + np.array([-5, 5]) * (third - first) / 1.349
+            )
+            near = values[np.abs(values - median) < 2 * np.ptp(edges)]
+            self._normal.set(
+                xlim=_readable(scores, np.array([-2.2, 2.2])), ylim=_readable(edges, near)
+            )
+            _label(self._spread.xaxis, axis, 4)
+            _label(self._normal.yaxis, axis, 3)
+        return self._figure
 
 
 def as_svg(figure: Figure, themed: bool = True) -> str:
@@ -161,7 +165,7 @@ def chart_svg(chart: Chart, themed: bool = True) -> str:
 
 
 def _numbers(values: Sequence[Any]) -> Floats:
-    return np.clip(np.array(values, float), -_FAR, _FAR)
+    return np.asarray(np.clip(np.array(values, float), -_FAR, _FAR))
 
 
 def _short(name: str, most: int = 32) -> str:
@@ -169,8 +173,10 @@ def _short(name: str, most: int = 32) -> str:
     return name if len(name) <= most else name[: most - 1] + "\u2026"
 
 
-def _caption(axes: Axes, text: str) -> None:
-    axes.text(0, 1.04, text, transform=axes.transAxes)  # cheaper than a title, which is laid out
+def _caption(axes: Axes, text: str) -> Text:
+    return axes.text(
+        0, 1.04, text, transform=axes.transAxes
+    )  # cheaper than a title, which is laid out
 
 
 def _label(axis: Any, about: dict[str, str], ticks: int = 5) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d")
 def flagged_rows(run: Run) -> str:
     """A line for each row: where it is, its key, the cells at fault, and why. Never whole records."""
     rows: dict[Any, dict[str, Any]] = defaultdict(lambda: {"cells": {}, "reasons": []})
-    noun, key = "row", []
+    noun = "row"
+    key: Sequence[str] = []
     for result in run.results:
         if not result.origin or not (flags := result.origin.finding.flags):
             continue

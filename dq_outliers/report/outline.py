@@ -32,7 +32,10 @@ class Outline:
         self.counts = {status: counts[status] for status in OUTCOMES if counts[status]}
         self.title = f"{wording.printable(record['suite'])} {_VERDICTS[record['status']]}"
         tally = ", ".join(f"{count:,} {OUTCOMES[status]}" for status, count in self.counts.items())
-        self.tally = f"{wording.counted(len(results), 'check')} on {wording.counted(record['row_count'], 'row')}: {tally}"
+        self.tally = (
+            f"{wording.counted(len(results), 'check')} on"
+            f" {wording.counted(record['row_count'], 'row')}: {tally}"
+        )
         self.incidents = [
             {
                 **incident,

@@ -6,7 +6,7 @@ import html
 import logging
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -47,7 +47,10 @@ def single_page(record: Record, path: FilePath | None) -> str:
 def notebook_view(record: Record) -> str:
     """In a frame, so that its styles and the notebook's leave each other alone."""
     page = html.escape(run_page(record, in_site=False))
-    return f'<iframe title="Data docs" sandbox="allow-scripts" style="width:100%;height:640px;border:0" srcdoc="{page}"></iframe>'
+    return (
+        '<iframe title="Data docs" sandbox="allow-scripts"'
+        f' style="width:100%;height:640px;border:0" srcdoc="{page}"></iframe>'
+    )
 
 
 @cache
@@ -66,7 +69,7 @@ def _environment() -> Environment:
         percent=wording.percent,
         counted=wording.counted,
         chart=_chart,
-        profile=_profile,
+        profiles=_profiles,
     )
     environment.globals["outcomes"] = OUTCOMES
     return environment
@@ -82,10 +85,13 @@ def _chart(chart: dict[str, Any]) -> Markup:
     return _drawn(lambda: chart_svg(chart))
 
 
-def _profile(profile: dict[str, Any]) -> Markup:
-    from dq_outliers.report.drawing import as_svg, profile_figure
+def _profiles(profiles: list[dict[str, Any]]) -> list[Markup]:
+    if not profiles:
+        return []
+    from dq_outliers.report.drawing import ProfilePlot, as_svg
 
-    return _drawn(lambda: as_svg(profile_figure(profile)))
+    plot = ProfilePlot()
+    return [_drawn(partial(lambda one: as_svg(plot.of(one)), one)) for one in profiles]
 
 
 def _drawn(draw: Callable[[], str]) -> Markup:

@@ -164,5 +164,6 @@ def _check_ours(path: Path) -> None:
         with path.open("rb") as file:
             if _SIGNATURE not in file.read(300):
                 raise InputError(
-                    f"{path} was not written by dq-outliers. Choose another folder for the data docs."
+                    f"{path} was not written by dq-outliers. Choose another folder for"
+                    " the data docs."
                 )

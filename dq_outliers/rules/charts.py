@@ -33,7 +33,7 @@ def row_axis(table: MemoryTable, rows: Ints) -> Any:
 def marks(flags: Flags) -> Ints:
     """The worst flagged rows, and a spread of the others."""
     chosen = np.union1d(flags.worst(_MARKS // 3), some_positions(len(flags.rows), _MARKS))
-    return flags.rows[chosen]
+    return np.asarray(flags.rows[chosen])
 
 
 def series(table: MemoryTable, name: str, flags: Flags | None, in_order: bool = True) -> Chart:

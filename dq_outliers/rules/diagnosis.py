@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -123,12 +124,15 @@ def explain_change(
     offset, offset_misfit = change.best_shift()
     factor, share, factor_misfit = change.best_factor()
     if min(offset_misfit, factor_misfit) > min(
-        0.15 * change.misfit(change.below(knots)), 12 * len(knots)
+        0.15 * float(change.misfit(change.below(knots))), 12 * len(knots)
     ):
         return None
     if offset_misfit < factor_misfit:
         amount = table.numbers(name).units.restore_width(abs(offset))
-        return f"All of {wording.named(name)} is about {wording.cell(amount, 2)} too {'high' if offset > 0 else 'low'}."
+        return (
+            f"All of {wording.named(name)} is about {wording.cell(amount, 2)} too"
+            f" {'high' if offset > 0 else 'low'}."
+        )
     return _scaled(name, share, factor) if factor_misfit < 0.7 * offset_misfit else None
 
 
@@ -141,8 +145,8 @@ class _Change:
         # A knot on a tie may stand anywhere within it.
         self._tie = self._rank(knots, "right") - self._rank(knots, "left")
 
-    def _rank(self, bounds: Floats, side: str) -> Floats:
-        ranks: Ints = np.searchsorted(self._values, bounds, side)  # type: ignore[call-overload]
+    def _rank(self, bounds: Floats, side: Literal["left", "right"]) -> Floats:
+        ranks: Ints = np.searchsorted(self._values, bounds, side)
         return ranks / len(self._values)
 
     def below(self, bounds: Floats) -> Floats:
@@ -155,7 +159,7 @@ class _Change:
 
     def best_shift(self) -> tuple[float, float]:
         offsets = np.quantile(self._values, self._shares) - self._knots
-        offsets = np.linspace(*np.quantile(offsets, [0.2, 0.8]), 41)
+        offsets = np.linspace(np.quantile(offsets, 0.2), np.quantile(offsets, 0.8), 41)
         misfits = self.misfit(self.below(self._knots + offsets[:, None]))
         return float(offsets[misfits.argmin()]), float(misfits.min())
 
@@ -166,7 +170,8 @@ class _Change:
         return familiar if familiar[2] < 1.3 * free[2] + 4 else free
 
     def _best_of(self, factors: Floats) -> tuple[float, float, float]:
-        # With a share w scaled by f, G(x) = (1 - w) F(x) + w F(x / f). This solves for F as a series.
+        # With a share w scaled by f, G(x) = (1 - w) F(x) + w F(x / f). This solves for F as a
+        # series.
         terms = np.arange(12)
         scaled = self.below(self._knots / factors[:, None, None] ** terms[:, None])
         shares = np.arange(1, 41) / 100

@@ -54,11 +54,13 @@ def united(parts: Sequence[Flags]) -> Flags | None:
     """The rows that any of the parts flags, each once and at its worst."""
     if len(parts) < 2:
         return parts[0] if parts else None
-    rows = np.concatenate([part.rows for part in parts])
-    badness = np.concatenate([part.badness for part in parts])
-    order = np.argsort(-badness, kind="stable")
-    distinct, first = np.unique(rows[order], return_index=True)
-    return Flags(len(distinct), parts[0].source, distinct, badness[order[first]])
+    if any(part.source is not parts[0].source for part in parts):
+        return max(parts, key=lambda part: part.count)  # an engine's examples cannot be matched up
+    worst = np.full(parts[0].source.row_count, np.nan)
+    for part in parts:
+        worst[part.rows] = np.fmax(worst[part.rows], part.badness)
+    rows = np.flatnonzero(~np.isnan(worst))
+    return Flags(len(rows), parts[0].source, rows, worst[rows])
 
 
 def blaming(parts: dict[str, Flags]) -> Callable[[int], list[str]]:

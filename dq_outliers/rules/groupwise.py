@@ -39,7 +39,8 @@ def group_by_group(table: MemoryTable, judge: Callable[[MemoryTable], Finding]) 
     message = f"None of {evaluated:,} rows is flagged within its group."
     if flags:
         message = (
-            f"{flags.count:,} of {evaluated:,} rows {wording.agreeing(flags.count, 'is', 'are')} flagged"
+            f"{flags.count:,} of {evaluated:,} rows"
+            f" {wording.agreeing(flags.count, 'is', 'are')} flagged"
             f" within {wording.counted(len(flagged), 'group')}."
             f" Where {table.groups.label(worst)}: {found[worst].message}"
         )

@@ -70,7 +70,8 @@ class EllipsoidDetector(Detector, TableRule):
         if (usable := int(finite.sum())) < self.fewest_rows(len(names)):
             raise TooFew(
                 f"{wording.counted(usable, 'complete row')} cannot be judged in"
-                f" {wording.counted(len(names), 'column')}: this rule needs {self.fewest_rows(len(names)):,}."
+                f" {wording.counted(len(names), 'column')}: this rule needs"
+                f" {self.fewest_rows(len(names)):,}."
             )
         population = round(usable * table.row_count / sample.row_count)
         shape = self.shape(values if finite.all() else values[finite], population)
@@ -115,7 +116,8 @@ def _finding(
             f"{wording.named(n)} = {wording.cell(flags.source.column(n).cell(row))}" for n in odd[0]
         ]
         message = (
-            f"{flags.count:,} of {subject} {wording.agreeing(flags.count, 'does', 'do')} not fit the"
+            f"{flags.count:,} of {subject}"
+            f" {wording.agreeing(flags.count, 'does', 'do')} not fit the"
             f" others in {wording.names(names)}; the worst is {flags.source.row_name(row)},"
             f" odd in {wording.listed(cells)}."
         )

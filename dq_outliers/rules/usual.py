@@ -13,7 +13,8 @@ from dq_outliers.rules.options import Chance, Positive
 Weight = Annotated[
     Positive,
     Field(
-        description="How many rows' worth of evidence the learned shares are: the rows seen, or fewer"
+        description="How many rows' worth of evidence the learned shares are: the rows"
+        " seen, or fewer"
         " if good batches differed. Lower is more tolerant."
     ),
 ]

@@ -35,7 +35,8 @@ def describe(error: ValidationError) -> tuple[Place, str]:
     if first["type"] == "missing":
         return (
             place,
-            f"{owner if len(place) == 1 else wording.named(str(place[0]))} needs {wording.named(str(place[-1]))}.",
+            f"{owner if len(place) == 1 else wording.named(str(place[0]))} needs"
+            f" {wording.named(str(place[-1]))}.",
         )
     hint = ""
     if first["type"] == "literal_error":

@@ -65,12 +65,11 @@ def profile(table: Table, name: str, plotted: bool = True, redact: bool = False)
     }
     found["masked"] = found["flagged"]["Hampel"] > max(3 * found["flagged"]["3-sigma"], 0.02)
     found["far_from_normal"] = _is_far_from_normal(values)
-    if plotted and 1e-150 < ordered[-1] - ordered[0] and max(-ordered[0], ordered[-1]) < 1e305:
+    if plotted and ordered[-1] - ordered[0] > 1e-150 and max(-ordered[0], ordered[-1]) < 1e305:
         found["plots"] = _plots(ordered, values)
         if kind == "number" and not units.origin:
-            found["stem_and_leaf"] = _stem_and_leaf(
-                ordered, *found["plots"]["edges"][[0, -1]], present
-            )
+            low, *_, high = found["plots"]["edges"]
+            found["stem_and_leaf"] = _stem_and_leaf(ordered, low, high, present)
     return found
 
 

@@ -120,15 +120,15 @@ def _made(root: yaml.Node, place: Place, make: Any, description: Any) -> Any:
 
 def _check_size(text: str) -> None:
     """Count the nodes as they would be with every alias expanded, before building any."""
-    total, anchors, open_nodes = 0, {}, []
+    total, open_nodes = 0, []
+    anchors: dict[str | None, int] = {}
     for event in yaml.parse(text, _Loader):
+        line = event.start_mark.line if event.start_mark else 0
         if getattr(event, "tag", None):
-            raise _Mistake(event.start_mark.line, "a suite cannot use YAML tags.")
+            raise _Mistake(line, "a suite cannot use YAML tags.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _Mistake(
-                    event.start_mark.line, "an alias must follow the whole of its anchor."
-                )
+                raise _Mistake(line, "an alias must follow the whole of its anchor.")
             total += anchors[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, total))
@@ -141,8 +141,9 @@ def _check_size(text: str) -> None:
             total += 1
         if len(open_nodes) > limits.SUITE_DEPTH or total > limits.SUITE_NODES:
             raise _Mistake(
-                event.start_mark.line,
-                f"a suite may nest {limits.SUITE_DEPTH} deep and hold {limits.SUITE_NODES:,} values, aliases expanded.",
+                line,
+                f"a suite may nest {limits.SUITE_DEPTH} deep and hold {limits.SUITE_NODES:,}"
+                " values, aliases expanded.",
             )
 
 
@@ -156,10 +157,11 @@ def _check_keys(root: yaml.Node) -> None:
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
-                if isinstance(key, yaml.ScalarNode) and (key.value in seen or seen.add(key.value)):  # type: ignore[func-returns-value]
+                if (name := str(key.value)) in seen:
                     raise _Mistake(
-                        key.start_mark.line, f"{wording.named(key.value)} is given twice."
+                        key.start_mark.line, f"{wording.named(name[:80])} is given twice."
                     )
+                seen.add(name)
                 waiting.append(value)
 
 

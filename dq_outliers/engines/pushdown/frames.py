@@ -184,7 +184,10 @@ class SparkSource(FrameSource):
                 return f"cast(cast({column} as interval second) as decimal(30, 6))"
             if column_type.zone:
                 return f"unix_micros({column}) / 1e6"
-            return f"timestampdiff(microsecond, timestamp_ntz'1970-01-01', cast({column} as timestamp_ntz)) / 1e6"
+            return (
+                f"timestampdiff(microsecond, timestamp_ntz'1970-01-01', cast({column} as"
+                " timestamp_ntz)) / 1e6"
+            )
 
         rows = self._native.toDF(*(f"given{place}" for place in self._places.values()))
         rows = rows.sample(fraction=share, seed=0) if share < 1 else rows

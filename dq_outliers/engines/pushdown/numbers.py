@@ -15,7 +15,7 @@ from dq_outliers.engines.pushdown.source import Expr
 from dq_outliers.engines.table import Flags
 from dq_outliers.engines.types import LARGE_INTEGER, Units
 from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, next_above
 from dq_outliers.numerics.selection import bracket
 
 if TYPE_CHECKING:
@@ -195,9 +195,9 @@ class PushdownNumbers(Numbers):
             else:
                 spans.append([low, high])
         ends = np.ravel(spans)
-        # The next float above zero is too small for some engines to take.
-        above = np.where(ends == 0, np.finfo(float).tiny, np.nextafter(ends, np.inf))
-        under, up_to = np.split(self.count_below(np.concatenate([ends, above])[:, None])[:, 0], 2)
+        under, up_to = np.split(
+            self.count_below(np.concatenate([ends, next_above(ends)])[:, None])[:, 0], 2
+        )
         values, inner, before = np.full(len(ranks), np.nan), np.full(len(ranks), -1), 0
         for end, first, stop in zip(ends, under, up_to, strict=True):
             values[(ranks >= first) & (ranks < stop)] = end

@@ -57,7 +57,7 @@ class SqlSource(Source):
                 else given.table
             )
         schema, _, name = given.table.rpartition(".")
-        if schema and sa.inspect(self._connection).has_table(given.table):  # type: ignore[union-attr]
+        if schema and sa.inspect(self._connection).has_table(given.table):
             schema, name = "", given.table
         return sa.Table(
             name,
@@ -142,7 +142,7 @@ class SqlSource(Source):
         if form == "cell":
             return sa.cast(cell, sa.Text) if kind in ("text", "other", "empty") else cell
         if kind in ("date", "duration"):
-            number = sa.extract("epoch", cell)
+            number: Expr = sa.extract("epoch", cell)
             if self._sqlite:
                 number = number + (
                     sa.func.strftime("%f", cell, type_=sa.Double) - sa.func.strftime("%S", cell)
@@ -241,7 +241,7 @@ class SqlSource(Source):
         return sa.select(rows, *added).select_from(rows.join(other, matches)).subquery()
 
     def numbered(self, rows: Rows, within: Sequence[str], order: Sequence[str]) -> Rows:
-        window = {
+        window: dict[str, Any] = {
             "partition_by": [rows.c[n] for n in within],
             "order_by": [rows.c[n] for n in order],
         }
@@ -283,11 +283,13 @@ def _engine(database: Any) -> Any:
         raise
     except ImportError:
         raise InputError(
-            'The database driver is not installed. For PostgreSQL: pip install "dq-outliers[postgresql]"'
+            "The database driver is not installed. For PostgreSQL: pip install"
+            ' "dq-outliers[postgresql]"'
         ) from None
     except (sa.exc.ArgumentError, ValueError):
         raise InputError(
-            "The database URL is not understood. It looks like postgresql://user:password@host/database, with any @ in the password as %40."
+            "The database URL is not understood. It looks like"
+            " postgresql://user:password@host/database, with any @ in the password as %40."
         ) from None
 
 

@@ -286,7 +286,7 @@ class PushdownTable(Table):
 
         key = ("beyond", tuple(names), frozen(list(shape)), cut)
         count, flags = self.each(
-            lambda ask: ask(),
+            operator.call,
             [
                 partial(self._count, (key, "complete"), complete),
                 partial(self.flagged, key, badness, names),
@@ -300,8 +300,10 @@ class PushdownTable(Table):
         names = self._with_helpers([*names, *(order_by or ())])
         if self.row_count * len(names) > limits.FETCHED_CELLS:
             raise Unfit(
-                f"This rule needs the values themselves, and {self.row_count * len(names):,} cells are more than the"
-                f" {limits.FETCHED_CELLS:,} that are fetched from an engine. Narrow it with `columns` or `where`."
+                f"This rule needs the values themselves, and {self.row_count * len(names):,}"
+                " cells are more than the"
+                f" {limits.FETCHED_CELLS:,} that are fetched from an engine. Narrow it with"
+                " `columns` or `where`."
             )
         return self._fetched(names, tuple(order_by or ()), 1.0)
 

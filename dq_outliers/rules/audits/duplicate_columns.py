@@ -36,7 +36,8 @@ class DuplicateColumns(GroupedRule, TableRule):
 
     match: Literal["exact", "units", "labels", "any"] = Field(
         default="exact",
-        description="`units` also finds a * x + b; `labels` also finds values renamed one for one; `any` finds both.",
+        description="`units` also finds a * x + b; `labels` also finds values renamed one for"
+        " one; `any` finds both.",
     )
     min_agreement: float = Field(
         default=1.0, gt=0.5, le=1, description="The share of rows in which a copy must agree."
@@ -55,7 +56,8 @@ class DuplicateColumns(GroupedRule, TableRule):
                 m: equal for m, v in zip(sets, varies, strict=True) if (equal := sets[m] & v).any()
             }
         clauses = [
-            f"{wording.names(members[1:])} {wording.agreeing(len(members) - 1, 'is a copy', 'are copies')}"
+            f"{wording.names(members[1:])}"
+            f" {wording.agreeing(len(members) - 1, 'is a copy', 'are copies')}"
             f" of {wording.named(members[0])}{in_groups(table, equal)}"
             for members, equal in sets.items()
         ]
@@ -84,7 +86,8 @@ class DuplicateColumns(GroupedRule, TableRule):
     def _loose(self, table: Table, names: list[str], sets: Sets) -> list[tuple[Copy, str]]:
         if self.match == "exact" and self.min_agreement == 1:
             return []
-        rows, found = table.fetch(names), {}
+        rows = table.fetch(names)
+        found: dict[tuple[str, str], tuple[Copy, str]] = {}
         known = {name for members, equal in sets.items() if equal.all() for name in members[1:]}
         for group, part in enumerate(rows.parts()):
             for copy in loose_copies(

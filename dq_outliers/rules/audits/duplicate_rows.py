@@ -52,8 +52,10 @@ class DuplicateRows(RowRule, TableRule):
             raise NotSuited("The columns have so few values that rows may repeat by chance.")
         worst = later[flags.worst(1)[0]]
         message = (
-            f"{flags.count:,} of {whole.row_count:,} rows {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
-            f" {whole.row_name(int(rows[worst]))} repeats {whole.row_name(int(rows[first[place[worst]]]))}."
+            f"{flags.count:,} of {whole.row_count:,} rows"
+            f" {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
+            f" {whole.row_name(int(rows[worst]))} repeats"
+            f" {whole.row_name(int(rows[first[place[worst]]]))}."
         )
         return Finding(
             "counted",

@@ -10,7 +10,8 @@ from dq_outliers.rules.finding import Finding
 class FileStructure(TableRule):
     """Reports rows with too few or too many fields, and header names that repeat.
 
-    A suite adds this rule by itself when the reader found either. List it only to lower its severity.
+    A suite adds this rule by itself when the reader found either. List it only to lower its
+    severity.
 
     >>> table = pd.DataFrame([[1, 2]], columns=["a", "a"])
     >>> Suite([FileStructure()]).validate(table).results[0].message
@@ -33,7 +34,8 @@ class FileStructure(TableRule):
         if fields:
             line, count = next(iter(fields.items()))
             clauses.append(
-                f"{wording.counted(len(fields), 'row')} {wording.agreeing(len(fields), 'does', 'do')} not match"
+                f"{wording.counted(len(fields), 'row')}"
+                f" {wording.agreeing(len(fields), 'does', 'do')} not match"
                 f" the header's {table.notes.width:,} fields: line {line:,} has {count:,}"
             )
         if not clauses:

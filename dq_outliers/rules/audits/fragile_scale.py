@@ -12,8 +12,6 @@ from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Positive
 
-_WORK = 2_000_000
-
 
 class FragileScale(ColumnRule):
     """Finds columns whose spread jumps when a few values are deleted.
@@ -41,11 +39,12 @@ class FragileScale(ColumnRule):
         values = np.sort(cells[np.isfinite(cells)])
         if len(values) < self.k + 3:
             raise TooFew(
-                f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to delete {self.k}."
+                f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to"
+                f" delete {self.k}."
             )
         unit = max(-values[0], values[-1]) or 1.0
         values = values / unit - values[len(values) // 2] / unit
-        chosen, complete = deletions(len(values), self.k, min(20_000, _WORK // len(values)))
+        chosen, complete = deletions(len(values), self.k)
         whole, after = scales(values[None])[:, 0] * unit, after_deletions(values, chosen) * unit
         moved = np.abs(after - whole[:, None]).max(axis=1)
         change = np.where(moved > table.type_of(name).noise * unit, moved / whole, 0)
@@ -66,7 +65,8 @@ class FragileScale(ColumnRule):
         ]
         message = (
             f"Over {'all' if complete else 'a seeded sample of'} {len(chosen):,} deletions of"
-            f" {wording.counted(self.k, 'value')} from {wording.named(name)}, {wording.listed(ranges)}."
+            f" {wording.counted(self.k, 'value')} from {wording.named(name)},"
+            f" {wording.listed(ranges)}."
         )
         return Finding(
             "breach" if fragile else "clean",

@@ -1,7 +1,11 @@
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
+from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
@@ -13,6 +17,51 @@ from dq_outliers.rules.options import Chance, Names
 
 _FEWEST_VALUES = 8
 _FEWEST_GROUPS = 2
+
+
+class _Aspect(NamedTuple):
+    name: str
+    shown: Floats
+    show: Callable[[Any], str]
+    measure: Floats
+    """`shown` on a scale where the standard `error` holds, and `least` is what starts to matter."""
+    error: Floats
+    least: float
+
+
+def _aspects(values: Numbers) -> list[_Aspect]:
+    units, sizes = values.units, values.table.groups.sizes
+    root = np.sqrt(np.where(values.count >= _FEWEST_VALUES, values.count, np.nan))
+    low, median, high = values.quantiles([0.1, 0.5, 0.9]) + 0 * root
+    spread, usual = high - low, float(np.nanmedian(high - low))
+    step = 0.0 if values.count_fractions().any() else 1.0  # whole numbers move in jumps
+    missing = 1 - values.table.present(values.name) / sizes
+    return [
+        _Aspect(
+            "median",
+            median,
+            lambda value: wording.cell(units.restore(value), 4),
+            median,
+            0.55 * np.fmax(usual, spread) / root,
+            max(0.1 * usual, step),
+        ),
+        _Aspect(
+            "spread",
+            spread,
+            lambda value: wording.cell(units.restore_width(value), 3),
+            np.log(spread + 0.05 * usual + step),
+            1.4 / root,
+            np.log(1.3),
+        ),
+        _Aspect(
+            "missing share",
+            missing,
+            wording.percent,
+            np.arcsin(np.sqrt(missing)),
+            0.6 / np.sqrt(sizes),
+            0.1,
+        ),
+    ]
 
 
 class InconsistentGroups(GroupedRule, ColumnRule):
@@ -34,89 +83,48 @@ class InconsistentGroups(GroupedRule, ColumnRule):
     alpha: Chance = Field(default=0.01, description="The chance that any of equal groups is named.")
 
     def judge(self, table: Table, name: str) -> Finding:
-        values, groups = table.numbers(name), table.groups
-        count = np.where(values.count >= _FEWEST_VALUES, values.count, np.nan)
-        if (judged := int(np.isfinite(count).sum())) < _FEWEST_GROUPS:
+        values, groups, column = table.numbers(name), table.groups, wording.named(name)
+        if (judged := int((values.count >= _FEWEST_VALUES).sum())) < _FEWEST_GROUPS:
             raise TooFew(
-                f"{wording.named(name)} needs {_FEWEST_GROUPS} groups of {_FEWEST_VALUES} values or more."
+                f"{column} needs {_FEWEST_GROUPS} groups of {_FEWEST_VALUES} values or more."
             )
-        low, median, high = values.quantiles([0.1, 0.5, 0.9]) + 0 * count
-        spread = high - low
-        usual = np.nanmedian(spread)
-        step = (
-            usual / 2 if not values.count_fractions().any() and usual < 10 else 0
-        )  # whole numbers move in jumps
-        missing = 1 - table.present(name) / groups.sizes
-        restore, width = values.units.restore, values.units.restore_width
-        # Each aspect: its values, their standard errors, the least difference that matters, its wording.
-        aspects = {
-            "median": (
-                median,
-                0.55 * np.fmax(usual, spread) / np.sqrt(count),
-                max(0.1 * usual, min(step, 1)),
-                lambda g: wording.cell(restore(g), 4),
-                median,
-            ),
-            "spread": (
-                np.log(spread + 0.05 * usual + min(step, 1)),
-                1.4 / np.sqrt(count),
-                np.log(1.3),
-                lambda g: wording.cell(width(g), 3),
-                spread,
-            ),
-            "missing share": (
-                np.arcsin(np.sqrt(missing)),
-                0.6 / np.sqrt(groups.sizes),
-                0.1,
-                wording.percent,
-                missing,
-            ),
-        }
-        found = [
-            (
-                int(group),
-                aspect,
-                f"{show(shown[group])} against {show(np.nanmedian(np.delete(shown, group)))}",
-                shown,
-            )
-            for aspect, (measure, error, least, show, shown) in aspects.items()
-            for group in self._apart(measure, error, least)
-        ]
-        caveats = [
+        found = [(group, aspect) for aspect in _aspects(values) for group in self._apart(aspect)]
+        left_out = (
             f"{wording.counted(len(groups) - judged, 'group')} had too few values to compare."
-        ] * (judged < len(groups))
+        )
+        caveats = [left_out] if judged < len(groups) else []
         if not found:
-            return Finding(
-                "clean",
-                [name],
-                f"The {judged:,} groups agree on {wording.named(name)}.",
-                table.row_count,
-                caveats=caveats,
-            )
+            message = f"The {judged:,} groups agree on {column}."
+            return Finding("clean", [name], message, table.row_count, caveats=caveats)
         clauses = [
-            f"Where {groups.label(g)}, the {aspect} of {wording.named(name)} is {text}"
-            for g, aspect, text, _ in found
+            f"the {aspect.name} of {column} is {aspect.show(aspect.shown[group])} where"
+            f" {groups.label(group)},"
+            f" against {aspect.show(np.nanmedian(np.delete(aspect.shown, group)))} elsewhere"
+            for group, aspect in found
         ]
         evidence = [
-            {"group": dict(zip(groups.by, groups.values(g), strict=True)), "aspect": a}
-            for g, a, _, _ in found[:100]
+            {
+                "group": dict(zip(groups.by, groups.values(group), strict=True)),
+                "aspect": aspect.name,
+            }
+            for group, aspect in found[:100]
         ]
-        shown = list(dict.fromkeys([found[0][0], *range(min(len(groups), 12))]))
+        worst, first = found[0]
+        heights = {groups.label(g): first.shown[g] for g in [worst, *range(min(len(groups), 12))]}
         return Finding(
             "breach",
             [name],
-            wording.clauses([clauses[0], *("w" + c[1:] for c in clauses[1:])], 3),
+            "T" + wording.clauses(clauses, 3)[1:],
             table.row_count,
             evidence={"groups": evidence},
             caveats=caveats,
-            chart=lambda: charts.bars(
-                {groups.label(g): found[0][3][g] for g in shown}, found[0][1]
-            ),
+            chart=lambda: charts.bars(heights, first.name),
         )
 
-    def _apart(self, measure: Floats, error: Floats, least: float) -> list[int]:
+    def _apart(self, aspect: _Aspect) -> list[int]:
         from scipy.special import ndtri, stdtrit
 
+        measure, error, least = aspect.measure, aspect.error, aspect.least
         count = int(np.isfinite(measure).sum())
         if count < _FEWEST_GROUPS:
             return []

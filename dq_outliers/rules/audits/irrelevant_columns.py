@@ -44,7 +44,8 @@ class IrrelevantColumns(TableRule):
         known = ~rows.column(self.target).missing()
         if (size := int(known.sum())) < _FEWEST_ROWS or not rows.varies(self.target)[0]:
             raise TooFew(
-                f"{wording.named(self.target)} has too few values, or too few kinds, to be predicted."
+                f"{wording.named(self.target)} has too few values, or too few kinds,"
+                " to be predicted."
             )
         bins = int(np.clip(np.sqrt(size / 10), 2, 10))
         target = classes_of(rows.column(self.target), bins).codes[known]
@@ -57,10 +58,14 @@ class IrrelevantColumns(TableRule):
         ]
         note = sample_note(rows, table)
         if not guilty:
-            message = f"None of {wording.counted(len(names), 'column')} predicts {wording.named(self.target)}."
+            message = (
+                f"None of {wording.counted(len(names), 'column')} predicts"
+                f" {wording.named(self.target)}."
+            )
             return Finding("clean", names, message + note, size, evidence={"strength": strengths})
         clauses = [
-            f"{wording.named(n)} predicts {wording.named(self.target)} (Cramér's V {strengths[n]:.2f})"
+            f"{wording.named(n)} predicts {wording.named(self.target)} (Cramér's V"
+            f" {strengths[n]:.2f})"
             for n in guilty
         ]
         return Finding(

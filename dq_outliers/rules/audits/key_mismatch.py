@@ -80,8 +80,10 @@ class KeyMismatch(RowRule, TableRule):
             )
             return Finding("counted", list(wrong), message, evaluated, caveats=notes)
         message = (
-            f"{flags.count:,} of {evaluated:,} rows {wording.agreeing(flags.count, 'disagrees', 'disagree')} with {source} on"
-            f" {wording.names(parts)} for their {wording.names(self.key)}; the first is {flags.source.row_name(int(flags.rows[0]))}."
+            f"{flags.count:,} of {evaluated:,} rows"
+            f" {wording.agreeing(flags.count, 'disagrees', 'disagree')} with {source} on"
+            f" {wording.names(parts)} for their {wording.names(self.key)}; the first is"
+            f" {flags.source.row_name(int(flags.rows[0]))}."
         )
         return Finding(
             "counted",
@@ -171,7 +173,8 @@ def _offset(
         ):
             return (
                 offset,
-                f"{wording.named(name)} is off by {wording.cell(offset)} in {counts.max():,} of them.",
+                f"{wording.named(name)} is off by {wording.cell(offset)} in"
+                f" {counts.max():,} of them.",
             )
     hits = {o: int((codes[found] == codes[(true + o) % size]).sum()) for o in _OFFSETS}
     best = max(hits, key=lambda one: hits[one])

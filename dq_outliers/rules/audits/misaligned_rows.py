@@ -64,7 +64,8 @@ class MisalignedRows(RowRule, TableRule):
         )
         slides = [_facts(names, slid) for slid in found]
         message = (
-            f"{flags.count:,} of {rows.row_count:,} rows {wording.agreeing(flags.count, 'is', 'are')} misaligned:"
+            f"{flags.count:,} of {rows.row_count:,} rows"
+            f" {wording.agreeing(flags.count, 'is', 'are')} misaligned:"
             f" {wording.clauses([_clause(rows, names, slid) for slid in found], 3)}"
         )
 
@@ -96,7 +97,8 @@ def _pairs(table: MemoryTable, names: list[str], step: int) -> list[tuple[Tokens
 def _search(table: MemoryTable, names: list[str]) -> list[Slid]:
     pairs = _pairs(table, names, 1)
     found = Search(pairs, 1).find()
-    # A slide by two fields leaves two blanks side by side, so only such rows need the second search.
+    # A slide by two fields leaves two blanks side by side, so only such rows need the second
+    # search.
     gapped = np.zeros(table.row_count, bool)
     for left, right in pairs[:-1]:
         gapped |= (left == BLANK) & (right == BLANK)

@@ -100,11 +100,12 @@ class MissingPattern(TableRule):
             test = associate(classes.codes, sample.column(name).missing().astype(int))
             if test.chance < chance / len(sample.names) and test.strength >= self.min_strength:
                 sizes, absent = test.table.sum(axis=1), test.table[:, 1]
-                at = int((absent - sizes * absent.sum() / sizes.sum()).argmax())
-                elsewhere = (absent.sum() - absent[at]) / (sizes.sum() - sizes[at])
+                most = int((absent - sizes * absent.sum() / sizes.sum()).argmax())
+                elsewhere = (absent.sum() - absent[most]) / (sizes.sum() - sizes[most])
                 found[name] = (
-                    f"gaps that follow {wording.named(other)}: {wording.percent(absent[at] / sizes[at])} where"
-                    f" that {classes.labels[at]}, {wording.percent(elsewhere)} elsewhere",
+                    f"gaps that follow {wording.named(other)}:"
+                    f" {wording.percent(absent[most] / sizes[most])} where"
+                    f" that {classes.labels[most]}, {wording.percent(elsewhere)} elsewhere",
                     {"kind": "dependent", "on": other, "strength": test.strength},
                 )
         return found

@@ -71,8 +71,10 @@ class NoiseColumns(TableRule):
             return Finding("clean", names, message + note, len(values), evidence=evidence)
         noise = [name for at, name in enumerate(names) if at not in kept]
         message = (
-            f"{wording.names(noise, 8)} {wording.agreeing(len(noise), 'blurs', 'blur')} {after.k} clusters: the mean"
-            f" silhouette rises from {before.silhouette:.2f} to {after.silhouette:.2f} in the other columns."
+            f"{wording.names(noise, 8)} {wording.agreeing(len(noise), 'blurs', 'blur')}"
+            f" {after.k} clusters: the mean"
+            f" silhouette rises from {before.silhouette:.2f} to {after.silhouette:.2f} in the"
+            " other columns."
         )
         heights = {"all columns": before.silhouette, "without the noise": after.silhouette}
         return Finding(
@@ -95,7 +97,8 @@ def _clearest(values: Floats, ks: list[int], start: Clustering) -> tuple[Cluster
         if not 0 < len(kept) < values.shape[1]:
             continue
         found = best_clustering(values[:, kept], ks)
-        # Any cloud splits somehow, and the better the fewer its columns. So compare with a plain one.
+        # Any cloud splits somehow, and the better the fewer its columns. So compare with a plain
+        # one.
         rng = np.random.default_rng(0)
         widths = np.linalg.svd(values[:, kept], compute_uv=False)
         plain = best_clustering(rng.uniform(size=(len(values), len(widths))) * widths, [found.k])

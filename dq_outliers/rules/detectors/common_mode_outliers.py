@@ -54,7 +54,8 @@ class CommonModeOutliers(Detector, TableRule):
         message = f"No row is outlying in {needed} or more of {len(names):,} columns."
         if flags.count:
             message = (
-                f"{flags.count:,} of {rows.row_count:,} rows {wording.agreeing(flags.count, 'is', 'are')} outlying in"
+                f"{flags.count:,} of {rows.row_count:,} rows"
+                f" {wording.agreeing(flags.count, 'is', 'are')} outlying in"
                 f" {needed} or more columns at once, mostly {wording.names(involved)};"
                 f" the worst is {rows.root.row_name(int(found[flags.worst(1)[0]]))}."
             )

@@ -4,7 +4,7 @@ from pydantic import Field
 from dq_outliers import wording
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.numerics import ladder
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import Floats, next_above
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Chance
 from dq_outliers.rules.roles import role_of
@@ -41,9 +41,7 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     """Climb each side of the median by itself. Values tied with the median belong to neither."""
     median, count = values.median(), values.count
     noise = values.noise(median)
-    below, up_to = values.count_below(
-        np.array([median - noise, np.nextafter(median + noise, np.inf)])
-    )
+    below, up_to = values.count_below(np.array([median - noise, next_above(median + noise)]))
     sizes = below, count - up_to
     depths = [ladder.rung_depths(size) for size in sizes]
     found = values.ranked(np.vstack([depths[0] - 1, count - depths[1]]))

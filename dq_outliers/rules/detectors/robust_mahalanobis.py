@@ -54,7 +54,10 @@ class RobustMahalanobis(EllipsoidDetector):
             )
             cut = max(cut, float(np.sort(squared)[-count - 1]) * (1 + 1e-9))
         if fit.exact_fit:
-            note += f" There is an exact fit: {fit.exact_fit:,} of {len(rows):,} rows lie in one subspace."
+            note += (
+                f" There is an exact fit: {fit.exact_fit:,} of {len(rows):,} rows lie"
+                " in one subspace."
+            )
         axes = np.zeros((len(centre), len(varies)))
         axes[varies] = fit.ellipsoid.axes / scale[varies, None]
         centre[varies] += fit.ellipsoid.centre * scale[varies]

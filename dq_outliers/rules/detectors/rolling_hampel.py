@@ -55,7 +55,8 @@ class RollingHampel(Detector, ColumnRule):
         values, rows = (cells, None) if finite.all() else (cells[finite], np.flatnonzero(finite))
         if len(values) < 3:
             raise TooFew(
-                f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to judge."
+                f"{wording.named(name)} has {wording.counted(len(values), 'value')},"
+                " too few to judge."
             )
         window = min(self.window, len(values) - 1 + len(values) % 2)
         medians = rolling_median(values, window)
@@ -81,11 +82,13 @@ class RollingHampel(Detector, ColumnRule):
         message = f"None of {subject} stands out from the {window:,} around it."
         if flags.count:
             row = int(flagged[flags.worst(1)[0]])
-            local = medians[min(np.count_nonzero(finite[:row]), len(medians) - 1)]
+            local = medians[min(int(finite[:row].sum()), len(medians) - 1)]
             message = (
-                f"{flags.count:,} of {subject} {wording.agreeing(flags.count, 'stands', 'stand')} out from the"
+                f"{flags.count:,} of {subject}"
+                f" {wording.agreeing(flags.count, 'stands', 'stand')} out from the"
                 f" {window:,} around; the worst is {wording.cell(table.column(name).cell(row))} in"
-                f" {table.row_name(row)}, amid {wording.cell(table.column(name).units.restore(local), 5)}."
+                f" {table.row_name(row)}, amid"
+                f" {wording.cell(table.column(name).units.restore(local), 5)}."
             )
 
         def all_scores() -> tuple[Ints, Floats]:

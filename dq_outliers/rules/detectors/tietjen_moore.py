@@ -37,7 +37,8 @@ class TietjenMoore(ExtremesTest):
         whole, k = tails.without(0, 0), self.k
         high = k if self.side == "high" else 0
         if self.side == "both":
-            # The i-th highest is among the furthest if it is further than the low it would displace.
+            # The i-th highest is among the furthest if it is further than the low it would
+            # displace.
             high = int(
                 np.count_nonzero(tails.ends[-k:] - whole.mean >= whole.mean - tails.ends[:k])
             )

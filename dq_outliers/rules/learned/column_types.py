@@ -35,7 +35,8 @@ class ColumnTypes(TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         absent = unavailable(table, list(self.types))
         wrong = {
-            name: f"{wording.named(name)} is {'repeated' if name in table.repeated else 'not'} in the table"
+            name: f"{wording.named(name)} is"
+            f" {'repeated' if name in table.repeated else 'not'} in the table"
             for name in absent
         }
         strays = {}

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import next_above
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.diagnosis import explain_change, explain_flags
@@ -34,12 +35,14 @@ class UsualLevels(UsualRule, ColumnRule):
     quantiles: list[int | float] = Field(
         min_length=len(SHARES),
         max_length=len(SHARES),
-        description="The values at 0, 1, 5, 10, 25, 50, 75, 90, 95, 99 and 100%. Durations are seconds.",
+        description="The values at 0, 1, 5, 10, 25, 50, 75, 90, 95, 99 and 100%."
+        " Durations are seconds.",
     )
     slack: float = Field(default=0.0, ge=0, description="A move this small is ignored.")
     weight: Positive | list[Positive] = Field(
         default=1000,
-        description="How many rows' worth of evidence the quantiles are, or each is. Lower is more tolerant.",
+        description="How many rows' worth of evidence the quantiles are, or each is. Lower is"
+        " more tolerant.",
     )
 
     @model_validator(mode="after")
@@ -56,7 +59,7 @@ class UsualLevels(UsualRule, ColumnRule):
             raise TooFew(f"{wording.named(name)} has no values to judge.")
         knots = np.array([float(knot - values.units.origin) for knot in self.quantiles])
         slack = self.slack + values.noise(knots)
-        bounds = np.concatenate([knots - slack, np.nextafter(knots + slack, np.inf)])
+        bounds = np.concatenate([knots - slack, next_above(knots + slack)])
         under, up_to = np.split(values.count_below(bounds[:, None])[:, 0], 2)
         counts, usual = np.concatenate([under, size - up_to]), np.array([*SHARES, *SHARES[::-1]])
         weights = np.tile(np.broadcast_to(self.weight, len(SHARES)), 2)
@@ -75,8 +78,10 @@ class UsualLevels(UsualRule, ColumnRule):
         at = max(past, key=lambda one: surprise[one])
         is_low, knot = at < len(SHARES), values.units.restore(knots[at % len(SHARES)])
         message = (
-            f"{wording.percent(counts[at] / size)} of {wording.named(name)} is {'below' if is_low else 'above'}"
-            f" {wording.cell(knot)}, against {f'at most the usual {wording.percent(usual[at])}' if usual[at] else 'none before'}."
+            f"{wording.percent(counts[at] / size)} of {wording.named(name)} is"
+            f" {'below' if is_low else 'above'}"
+            f" {wording.cell(knot)}, against"
+            f" {f'at most the usual {wording.percent(usual[at])}' if usual[at] else 'none before'}."
         )
         # Only where nearly all of the values past a knot are surplus can rows be blamed.
         tails = [one for one in past if counts[one] > 5 * usual[one] * size]

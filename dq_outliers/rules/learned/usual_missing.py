@@ -38,7 +38,8 @@ class UsualMissing(UsualRule, ColumnRule):
         missing, most = size - int(table.present(name)[0]), self.most(size, self.share, self.weight)
         message = (
             f"{wording.percent(missing / size)} of {wording.named(name)} is missing{where}"
-            f" ({wording.counted(missing, 'row')}), against the usual {wording.percent(self.share)}."
+            f" ({wording.counted(missing, 'row')}), against the usual"
+            f" {wording.percent(self.share)}."
         )
         evidence = {"missing": missing, "allowed": most}
         if missing <= most:

@@ -41,7 +41,8 @@ class UsualRelation(UsualRule, TableRule):
         description="The two columns."
     )
     quantiles: tuple[Knots, Knots] = Field(
-        description="Each column's values at 2, 10, 25, 50, 75, 90 and 98%. The second descends if it falls as the first rises."
+        description="Each column's values at 2, 10, 25, 50, 75, 90 and 98%. The second descends"
+        " if it falls as the first rises."
     )
     gap: Share = Field(default=1.0, description="A wide gap, as a share of the rows.")
     share: Share = Field(
@@ -70,9 +71,16 @@ class UsualRelation(UsualRule, TableRule):
         flags = sample.flags(rows, gaps[rows])
         worst = int(rows[flags.worst(1)[0]])
         cells = " with ".join(wording.cell(sample.column(name).cell(worst)) for name in names)
-        message = f"{wording.counted(len(rows), 'row')} {wording.agreeing(len(rows), 'is', 'are')} ordinary in each of {pair}, but not in both"
+        message = (
+            f"{wording.counted(len(rows), 'row')}"
+            f" {wording.agreeing(len(rows), 'is', 'are')} ordinary in each of {pair},"
+            " but not in both"
+        )
         if loosened:
-            message = f"{pair} disagree in {wording.percent(len(rows) / size)} of the rows, against the usual {wording.percent(self.share)}"
+            message = (
+                f"{pair} disagree in {wording.percent(len(rows) / size)} of the rows,"
+                f" against the usual {wording.percent(self.share)}"
+            )
         return Finding(
             "breach",
             names,

@@ -64,7 +64,8 @@ class UsualSpikes(UsualRule, ColumnRule):
         return Finding(
             "breach",
             [name],
-            f"{wording.cell(value)} makes up {wording.percent(count / size)} of {wording.named(name)}, against {usual}.",
+            f"{wording.cell(value)} makes up {wording.percent(count / size)} of"
+            f" {wording.named(name)}, against {usual}.",
             size,
             flags,
             {"value": value, "count": count, "usual_share": share},
