@@ -19,6 +19,7 @@ from dq_outliers.rules.catalog import catalog
 
 RNG = np.random.default_rng(1)
 NEEDED = {
+    "range": {"lower": 0},
     "inconsistent_groups": {"by": "g"},
     "irrelevant_columns": {"columns": ["x0", "x1"], "target": "g"},
     "key_mismatch": {"key": "g"},

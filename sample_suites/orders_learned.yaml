@@ -13,8 +13,12 @@ rules:
   - {rule: slipped_columns, columns: [items, amount, distance_km, minutes, weight_kg]}
   # Never missing
   - {rule: usual_missing, columns: [order_id, ordered, region, items, amount, distance_km, minutes, weight_kg], weight: 600, alpha: 0.0005}
-  # order_id is an identifier, so its values are not judged
-  # ordered is a date, so its values are not judged
+  # order_id is an identifier, so its level is not judged
+  - {rule: range, columns: [order_id], lower: 0}
+  - {rule: usual_spikes, columns: [order_id], share: 0.0017, decimals: 0, weight: 600, alpha: 0.0005}
+  - {rule: duplicate_rows, columns: [order_id]}
+  # ordered is a date, so its level is not judged
+  - {rule: range, columns: [ordered], lower: '2016-02-29', upper: '2076-03-01'}
   # region
   - {rule: usual_spikes, columns: [region], share: 0.0017, common: [[west, 0.27], [south, 0.26], [north, 0.26], [east, 0.23]], weight: 600, alpha: 0.0005}
   # items

@@ -269,3 +269,13 @@ def test_a_frozen_detector_judges_one_row_and_a_whole_batch():
     assert flagged(frozen, pd.DataFrame({"g": [1.0], "x": [300]})) == [0]
     assert flagged(frozen, pd.DataFrame({"g": [2] * 3, "x": [9000] * 3})) == [0, 1, 2]
     assert result(frozen, {"g": [3], "x": [1]}).status == "warn"
+
+
+def test_a_ledger_is_in_line():
+    amount, is_credit = RNG.gamma(2, 50, 1000).round(2), RNG.random(1000) < 0.1
+    ledger = {
+        "id": range(1000),
+        "debit": np.where(is_credit, np.nan, amount),
+        "credit": np.where(is_credit, amount, np.nan),
+    }
+    assert result(dq.MisalignedRows(), ledger).status == "pass"

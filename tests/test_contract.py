@@ -17,7 +17,7 @@ RULES = rules()
 DEFAULTS = [
     rule()
     for rule in catalog().values()
-    if not any(f.is_required() for f in rule.model_fields.values())
+    if rule is not dq.Range and not any(f.is_required() for f in rule.model_fields.values())
 ]
 SPIKE = np.array([*B * 3, 90])
 AWKWARD = {
@@ -90,3 +90,13 @@ def test_awkward_tables_through_every_interface(name):
 @pytest.mark.parametrize("rule", DEFAULTS, ids=repr)
 def test_a_table_without_rows_breaches_every_rule(rule):
     assert dq.Suite([rule]).validate(AWKWARD["no rows"]).status == "fail"
+
+
+def test_exports_also_mind_the_file_and_the_key(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n3\n5,6\n")
+    suite = dq.Suite(
+        [dq.Range(columns=["x", "y"], lower=0, severity="warn"), dq.MixedTypes()], key="absent"
+    )
+    assert [
+        one.status for one in same_everywhere(suite, dq.read(tmp_path / "a.csv")).results[:3]
+    ] == ["fail", "fail", "pass"]

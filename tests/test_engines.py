@@ -256,3 +256,14 @@ def test_the_command_line_leaves_a_file_to_duckdb(cli, name):
 def test_an_absent_engine_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert 'pip install "dq-outliers[duckdb]"' in cli("validate", "a.csv", "--engine", "duckdb")[2]
+
+
+@pytest.mark.parametrize("row", ["1,2,3", "1", "1,heavy"])
+def test_duckdb_stops_at_a_row_that_does_not_fit(cli, tmp_path, monkeypatch, row):
+    needs("duckdb")
+    monkeypatch.setattr("dq_outliers.cli.inputs._HEAD_BYTES", 200)
+    (tmp_path / "a.csv").write_text(
+        "id,kg\n" + "".join(f"{n},{n % 7}.5\n" for n in range(99)) + row + "\n"
+    )
+    status, shown, error = cli("validate", "a.csv", "--engine", "duckdb", "--no-docs")
+    assert (status, "101" in shown + error) == (2, True)

@@ -83,12 +83,12 @@ def test_outliers_finds_a_slipped_decimal(shape, size):
         assert 7 in flagged(dq.Outliers(), values)
 
 
-@pytest.mark.parametrize("size", [50, 1000, 100_000])
-def test_outliers_finds_a_shutdown(size):
+@pytest.mark.parametrize(("size", "level"), [(50, 100), (1000, 55), (100_000, 50)])
+def test_outliers_finds_a_shutdown(size, level):
     for seed in range(5):
         rng = np.random.default_rng(seed)
         values = np.concatenate(
-            [rng.uniform(0, 2, size // 5), rng.normal(100, 5, size - size // 5)]
+            [rng.uniform(0, 2, size // 5), rng.normal(level, 5, size - size // 5)]
         )
         assert flagged(dq.Outliers(), values) == list(range(size // 5))
 

@@ -177,3 +177,24 @@ def test_suggest_and_backtest_on_the_command_line(cli):
     assert status == 0
     assert shown.splitlines()[:2] == ["orders would have stopped 1 of 2 batches.", "PASS  load=7"]
     assert "load=8: All of `kg` is about 1,000 times too large" in shown
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda t: t.assign(celsius=t["celsius"] * 1000),
+        lambda t: t.assign(region=[f"r{row}" for row in t.index]),
+        lambda t: t.assign(currency="USD"),
+        lambda t: t.assign(day=t["day"].mask(t.index == 5, pd.Timestamp("1970-01-01"))),
+        lambda t: t.assign(id=t["id"].mask(t.index == 5, -999)),
+        lambda t: pd.concat([t, t]),
+    ],
+)
+def test_columns_that_move_or_never_change_are_still_watched(damage):
+    def batch(day):
+        noise = np.random.default_rng(day).normal(0.5 * day, 2, 400).round(1)
+        return orders(400, day).assign(celsius=noise, currency="EUR", month=1 + day // 12)
+
+    suite = dq.suggest([batch(day) for day in range(12)])
+    assert suite.validate(batch(30)).status == "pass"
+    assert suite.validate(damage(batch(30))).status == "fail"

@@ -56,7 +56,7 @@ def test_grouped_statistics_equal_pandas(shape):
     )
     numbers, groups = (
         MemoryTable(frame).view((), ("g",)).numbers("x"),
-        frame.groupby("g", sort=False)["x"],
+        frame.groupby("g")["x"],
     )
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(numbers.quantiles([0.3])[0], groups.quantile(0.3))

@@ -141,7 +141,9 @@ def test_what_is_wrong_with_a_file_is_a_finding_with_its_line(read):
 def test_an_ambiguous_column_matters_only_to_rules_that_read_it(read, content, option, settled):
     frame, flag = read(content), "--" + next(iter(option)).replace("_", "-")
     named, chosen, _, unaffected = (
-        dq.Suite([dq.Range(columns=["x"]), dq.Range(), dq.MissingColumns()]).validate(frame).results
+        dq.Suite([dq.Hampel(columns=["x"]), dq.Hampel(), dq.MissingColumns()])
+        .validate(frame)
+        .results
     )
     assert (named.status, chosen.status, unaffected.status) == ("fail", "warn", "pass")
     assert flag in named.message
@@ -169,3 +171,41 @@ def test_a_bad_file_gets_one_sentence(cli, tmp_path, name, content, reason):
     status, shown, error = cli("validate", name)
     assert (status, shown, error.count("\n")) == (2, "", 1)
     assert reason in error
+
+
+def test_a_row_of_totals_is_named(read):
+    run = dq.Suite([dq.MissingColumns()]).validate(read("id,kg\n1,60\n2,72\nTotal,132\n"))
+    assert (run.status, run.results[0].message) == (
+        "fail",
+        "Line 4 is a row of totals, which is no data.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (
+            ",,kg\nUK,n,2.5\nDE,s,3\n",
+            {"column 1": ["UK", "DE"], "column 2": ["n", "s"], "kg": [2.5, 3]},
+        ),
+        (
+            "ip,n\n192.168.100.200,1\n172.217.160.142,2\n",
+            {"ip": ["192.168.100.200", "172.217.160.142"], "n": [1, 2]},
+        ),
+        ("x,n\n$1,1\n$2,2\n5%,3\n", {"x": [1, 2, "5%"], "n": [1, 2, 3]}),
+    ],
+)
+def test_nothing_is_made_up(read, content, expected):
+    assert cells(read(content)) == expected
+
+
+def test_a_stray_quote_cannot_swallow_rows(read):
+    with pytest.raises(dq.InputError, match="stray quote on line 2"):
+        read('id,n,v\n1,"abc,5\n2,def,6\n4,"x",8\n5,y,9\n')
+
+
+def test_error_cells_are_reported_however_many(read, tmp_path):
+    frame = pd.DataFrame({"id": range(50), "kg": [*range(20), *["#DIV/0!"] * 30]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    for table in (dq.read(tmp_path / "a.xlsx"), read(frame.to_csv(index=False))):
+        assert dq.Suite([dq.MixedTypes()]).validate(table).results[0].flagged == 30

@@ -149,3 +149,10 @@ def test_a_native_run_loads_no_host_and_no_plotting(tmp_path):
     loaded = set(python(code, tmp_path).stdout.split())
     assert "dq_outliers.suite.run" in loaded
     assert not loaded & {"pandera", "great_expectations", "matplotlib"}
+
+
+def test_an_acceptance_does_not_excuse_an_empty_table():
+    accept = {"rule": "hampel", "reason": "Known", "until": dt.date.max}
+    assert (
+        dq.Suite([dq.Hampel(columns=["x"])], accept=[accept]).validate(SPIKE[:0]).status == "fail"
+    )

@@ -16,7 +16,7 @@ from dq_outliers.engines.opening import library_of
 from dq_outliers.engines.types import label_text
 from dq_outliers.rules.base import Rule
 from dq_outliers.suite.result import Result
-from dq_outliers.suite.runner import results_of, table_for
+from dq_outliers.suite.runner import Part, results_of, table_for
 from dq_outliers.suite.settings import Settings
 
 _Options = ParamSpec("_Options")
@@ -35,16 +35,14 @@ def _judged_elsewhere(data: Any) -> bool:
 
 
 class RuleCheck(Check):
-    """`part` says that other checks of the schema are sure to judge something, so this may skip."""
-
     def __init__(
-        self, rule: Rule, settings: Settings | None = None, part: bool = False, **options: Any
+        self, rule: Rule, settings: Settings | None = None, part: Part | None = None, **options: Any
     ) -> None:
-        self.rule, self.settings, self.part = rule, settings or Settings(), part
+        self.rule, self.settings, self.part = rule, settings or Settings(), part or Part()
         stored = {
             "rule": rule.options(),
             "suite": self.settings.model_dump(mode="json", exclude_defaults=True),
-            "part": part,
+            "part": self.part.model_dump(exclude_defaults=True),
         }
         # One nested value, because pandera rewrites plain ones on a column of durations. And one
         # named like pandera's own options: that keeps the check in the exported form which fails to
@@ -74,9 +72,7 @@ class RuleCheck(Check):
         settings = (
             Settings.model_validate({**dict(self.settings), **given}) if given else self.settings
         )
-        results = results_of(
-            [rule], table_for(data, [rule], settings), settings, whole=not self.part
-        )
+        results = results_of([rule], table_for(data, [rule], settings), settings, self.part)
         record += results
         failed = [result for result in results if result.status in ("fail", "error")]
         for result in results:
@@ -124,7 +120,10 @@ def factory(make: Callable[_Options, Rule]) -> Callable[_Options, RuleCheck]:
         stored = stored or {}
         made = rule.model_validate({**stored.get("rule", {}), **options})
         return RuleCheck(
-            made, Settings.model_validate(stored.get("suite", {})), bool(stored.get("part")), **own
+            made,
+            Settings.model_validate(stored.get("suite", {})),
+            Part(**stored.get("part", {})),
+            **own,
         )
 
     check.__name__ = check.__qualname__ = rule.name

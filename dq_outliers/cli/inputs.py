@@ -10,13 +10,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from dq_outliers import limits
+from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.opening import require_extra
 from dq_outliers.engines.pushdown.sql_table import SqlTable
 from dq_outliers.errors import InputError, UsageError
+from dq_outliers.files import as_text
+from dq_outliers.reading.delimited import read_delimited
 from dq_outliers.reading.files import is_parquet, read
+from dq_outliers.reading.values import Conventions
+from dq_outliers.rules.audits.file_structure import FileStructure
+from dq_outliers.suite.suite import Suite
 
 Options = Mapping[str, Any]
+_HEAD_BYTES = 1 << 22
 _READER_OPTIONS = ("sheet", "delimiter", "decimal", "date_order", "encoding")
 
 
@@ -91,18 +101,39 @@ def _on_disk(path: Path, options: Options) -> Any:
             )
         if is_parquet(path):
             return connection.read_parquet(literal)
-        given = {
-            "delimiter": "\t" if options["delimiter"] == "tab" else options["delimiter"],
-            "decimal": options["decimal"],
-        }
-        # Types are found on the whole file, so that a late row cannot change what a column is.
-        return connection.read_csv(
-            literal,
-            header=True,
-            sample_size=-1,
-            skiprows=0,
-            na_values=["", "NA", "N/A", "NULL", "null"],
-            **{k: v for k, v in given.items() if v},
-        )
+        return _csv_on_disk(connection, path, options)
     except duckdb.Error as error:
         raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+
+
+def _csv_on_disk(connection: Any, path: Path, options: Options) -> Any:
+    """Our reader settles the layout and the types from the first rows, and DuckDB must keep to them.
+
+    Left to guess, it would take a broken file for one column of text. This way it stops at the line.
+    """
+    with pa.input_stream(str(path)) as file:
+        start = file.read(_HEAD_BYTES)
+    text = as_text(start[: start.rfind(b"\n") + 1] if len(start) == _HEAD_BYTES else start)
+    head = read_delimited(
+        text, options["delimiter"], Conventions(options["decimal"], options["date_order"])
+    )
+    table, notes = MemoryTable(head), FileNotes.of(head)
+    if notes.has_faults or notes.ambiguous:
+        found = Suite([FileStructure()]).validate(head).results[0].message
+        raise InputError(f"Cannot read {path}: {next(iter(notes.ambiguous.values()), found)}")
+    kinds = {"number": "DOUBLE", "date": "TIMESTAMP", "boolean": "BOOLEAN"}
+    columns = {name: kinds.get(table.type_of(name).kind, "VARCHAR") for name in table.names}
+    columns |= {name: "BIGINT" for name in table.names if table.column(name).units.origin}
+    columns |= {name: "VARCHAR" for name in table.names if not table.present(name)[0]}
+    return connection.read_csv(
+        glob.escape(str(path)),
+        auto_detect=False,
+        header=False,
+        skiprows=notes.header_line,
+        columns=columns,
+        delimiter=notes.delimiter,
+        quotechar='"',
+        escapechar='"',
+        decimal=options["decimal"] or ".",
+        na_values=["", "N/A", "NULL", "null"],
+    )

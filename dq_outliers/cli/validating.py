@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
@@ -46,7 +48,10 @@ def validate(options: Options) -> int:
     with working("Writing"):
         for name, writer in _WRITERS.items():
             if options[name]:
-                write_whole(options[name], writer(run, options["strict"]))
+                text, path = writer(run, options["strict"]), Path(options[name])
+                if str(path) == os.environ.get("GITHUB_STEP_SUMMARY") and path.is_file():
+                    text = path.read_text(encoding="utf-8") + text  # other commands write there too
+                write_whole(path, text)
         if not options["no_docs"]:
             run.write_docs(options["docs"])
     show(terminal.lines(run.to_dict(), run.docs))
@@ -63,7 +68,6 @@ def _through(via: str, suite: Suite, data: Any, progress: Progress | None) -> Ru
     table = table_for(data, suite.rules, suite.settings)
     if not isinstance(table, MemoryTable):
         raise UsageError(f"--via {via} needs a file that is read into memory.")
-    suite = suite.completed(table)
     if via == "pandera":
         from dq_outliers import checks
 

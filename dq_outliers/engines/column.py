@@ -214,7 +214,7 @@ def _type_of(dtype: Any) -> ColumnType:
 def _from_objects(
     series: pd.Series, kind: Kind | None
 ) -> tuple[ColumnType, pd.Series, Bools | None]:
-    """An object column is of the kind that most of its cells are."""
+    """An object column is of the kind that most of its cells are, and a tenth suffices for numbers."""
     if kind in (None, "text") and len(series) and dtypes.infer_dtype(series) == "string":
         return ColumnType("text"), series, None
     present = series.notna().to_numpy()
@@ -226,7 +226,7 @@ def _from_objects(
     counts = np.bincount(codes[present], minlength=len(kinds))
     totals = {str(one): counts[kinds == one].sum() for one in kinds[counts > 0]}
     chosen: Any = kind or max(
-        totals, key=lambda one: (totals[one], one in ORDERED), default="empty"
+        totals, key=lambda one: totals[one] * (9 if one in ORDERED else 1), default="empty"
     )
     if chosen not in ORDERED:
         if chosen == "boolean" and len(totals) <= 1:

@@ -12,12 +12,20 @@ _ATTRIBUTE = "dq_outliers"
 @dataclass(frozen=True)
 class FileNotes:
     from_file: bool = False
+    delimiter: str = ""
+    header_line: int = 0
     width: int = 0
     ragged: list[list[int]] = field(default_factory=list)
     """The line and the number of fields of each row that does not match the header."""
+    totals: int | None = None
+    """The line of a last row that is labelled as a total."""
     repeated: dict[str, int] = field(default_factory=dict)
     ambiguous: dict[str, str] = field(default_factory=dict)
     """For each column left as text because it can be read in two ways, what to tell the user."""
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self.ragged or self.repeated or self.totals)
 
     def attach(self, frame: Any) -> None:
         # As text, because pandas copies attrs at every step and stores them in Parquet files.

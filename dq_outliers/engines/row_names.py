@@ -44,7 +44,12 @@ class RowNames:
     def keys(self, row: int, names: Sequence[str]) -> list[str]:
         """Keys are identifiers, so their digits are not grouped."""
         cells = (self._table.column(name).cell(row) for name in names)
-        return [wording.plain(str(c) if isinstance(c, int) else c, 15) for c in cells]
+        return [
+            f"{c:.0f}"
+            if isinstance(c, float) and c.is_integer()
+            else wording.plain(str(c) if isinstance(c, int) else c, 15)
+            for c in cells
+        ]
 
     def one(self, row: int) -> str:
         place = self.place(row)

@@ -21,7 +21,7 @@ from dq_outliers.suite.details import chart_of
 from dq_outliers.suite.mistakes import describe
 from dq_outliers.suite.result import ALARMS, worst
 from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import results_of, table_for
+from dq_outliers.suite.runner import Part, results_of, table_for
 from dq_outliers.suite.settings import Settings
 
 META = "dq_outliers"
@@ -120,7 +120,7 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         whole = table = table_for(records.data, [rule], settings)
         if records.rows is not None and isinstance(whole, MemoryTable):
             table = whole.part(records.rows)
-        results = results_of([rule], table, settings, whole=not stored.get("part"))
+        results = results_of([rule], table, settings, Part(**stored.get("part", {})))
         run = Run(settings.name, whole.run([lambda: whole.row_count])[0], results)
         status = worst(result.status for result in results)
         shown = result_in_format(
@@ -139,8 +139,10 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
     def _build_evr(self, raw_response: Any, **kwargs: Any) -> ExpectationValidationResult:
         result: ExpectationValidationResult = raw_response
         result.expectation_config = self.configuration
-        if result.meta[META]["status"] == "warn" and self.severity == FailureSeverity.CRITICAL:
-            result.expectation_config.severity = FailureSeverity.WARNING
+        status = result.meta[META]["status"]
+        if status == "fail" or (status == "warn" and self.severity == FailureSeverity.CRITICAL):
+            severity = FailureSeverity.CRITICAL if status == "fail" else FailureSeverity.WARNING
+            result.expectation_config.severity = severity
         return result
 
 

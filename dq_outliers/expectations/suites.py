@@ -15,6 +15,7 @@ from dq_outliers.expectations import host
 from dq_outliers.expectations.checkpoints import run_of
 from dq_outliers.expectations.expectation import CLASSES, META
 from dq_outliers.suite.run import Run
+from dq_outliers.suite.runner import Part
 from dq_outliers.suite.suite import Suite
 
 
@@ -24,20 +25,23 @@ def suite_of(suite: Suite) -> gx.ExpectationSuite:
     Without this plugin GX drops our expectations and reports success. The guard is one of GX's own,
     which always holds but cannot be evaluated unless the plugin is imported.
     """
-    stored = {
-        "suite": suite.settings.model_dump(mode="json", exclude_defaults=True),
-        "part": suite.always_judges,
-    }
+    settings = suite.settings.model_dump(mode="json", exclude_defaults=True)
     expectations: list[Any] = []
-    for rule in suite.rules:
+    for rule, part in zip(suite.rules, suite.parts(), strict=True):
         kind = CLASSES[rule.name]
-        split = kind.subject == "column" and rule.columns
-        for one in (
-            [rule.model_copy(update={"columns": [name]}) for name in rule.columns or ()]
-            if split
-            else [rule]
-        ):
-            expectations.append(kind.of(one, meta={META: {**stored, "place": len(expectations)}}))
+        split: list[Any] = (
+            [[name] for name in rule.columns or ()] if kind.subject == "column" else []
+        )
+        for columns in split or [rule.columns]:
+            duties = Part(may_skip=part.may_skip) if expectations else part
+            stored = {
+                "suite": settings,
+                "part": duties.model_dump(exclude_defaults=True),
+                "place": len(expectations),
+            }
+            expectations.append(
+                kind.of(rule.model_copy(update={"columns": columns}), meta={META: stored})
+            )
     guard = gx.expectations.ExpectTableRowCountToBeBetween(
         min_value={"$PARAMETER": f"{host.GUARD}(0)"},
         description="The dq_outliers plugin is imported.",

@@ -14,6 +14,7 @@ import numpy as np
 
 from dq_outliers.engines.memory import numbers_of
 from dq_outliers.engines.table import Condition
+from dq_outliers.engines.types import ColumnType, Units
 from dq_outliers.learning.history import (
     Seen,
     at_shares,
@@ -35,6 +36,7 @@ Lesson = tuple[Rule | None, int]
 FEWEST_VALUES = 20
 _NEGLIGIBLE = 0.05
 """A move of this share of the interquartile distance is never a fault."""
+_YEAR = 365.25 * 86_400
 _COMMON = 6
 _PUBLIC_COUNT = 10
 """A value that fewer rows hold is too close to a raw row to be written in a suite."""
@@ -74,6 +76,29 @@ def plausible_range(column: Sequence[Seen], alpha: float) -> Lesson:
     return Range(
         columns=[column[0].name], lower=bounds[0], upper=bounds[1]
     ) if is_usable else None, int(odd.argmax())
+
+
+def open_range(column: Sequence[Seen], alpha: float, drifts: bool) -> Lesson:
+    """For a column that moves on: only what it could never move to."""
+    low, high = min(seen.ordered[0] for seen in column), max(seen.ordered[-1] for seen in column)
+    name, odd = column[0].name, int(np.argmin([seen.ordered[0] for seen in column]))
+    bounds: list[Any] = [0 if low >= 0 else None, None]
+    if column[0].kind == "date":
+        units = Units(ColumnType("date"))
+        ends = low - max(10 * _YEAR, high - low), high + max(50 * _YEAR, high - low)
+        bounds = (
+            [str(units.restore(end).date()) for end in ends]
+            if low > -5e10 and high < 1e11
+            else [None, None]
+        )
+    elif drifts:
+        reach = 10 * (high - low)
+        bounds = [
+            to_step(low - reach, reach / 10),
+            to_step(high + max(reach, 10 * high), reach / 10),
+        ]
+    is_usable = bounds[0] is not None and column[0].kind != "duration"
+    return Range(columns=[name], lower=bounds[0], upper=bounds[1]) if is_usable else None, odd
 
 
 def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
@@ -122,14 +147,14 @@ def levels(column: Sequence[Seen], alpha: float) -> Lesson:
     return rule, oddest(np.hstack([under, up_to]) / sizes[:, None])
 
 
-def spikes(column: Sequence[Seen], alpha: float) -> Lesson:
+def spikes(column: Sequence[Seen], alpha: float, listed: int = _COMMON) -> Lesson:
     sizes = np.array([seen.present for seen in column])
     totals: Counter[Any] = sum((Counter(seen.commonest) for seen in column), Counter())
-    ranked = totals.most_common(_COMMON + 1)
-    if column[0].kind == "number" and len(totals) <= 10:  # its levels say it all
+    ranked = totals.most_common(listed + 1)
+    if column[0].kind == "number" and 1 < len(totals) <= 10:  # its levels say it all
         return None, 0
     floor = max(
-        _PUBLIC_COUNT, 0.02 * sizes.sum(), 1.5 * ranked[-1][1] if len(ranked) > _COMMON else 0
+        _PUBLIC_COUNT, 0.02 * sizes.sum(), 1.5 * ranked[-1][1] if len(ranked) > listed else 0
     )
     common = [
         value

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import calendar
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +13,8 @@ from dq_outliers.engines.types import ORDERED
 from dq_outliers.learning.history import Seen
 from dq_outliers.rules.roles import IDENTIFIER, role_of
 
+DRIFTING = "drifting from batch to batch"
+
 
 def why_it_moves(column: Sequence[Seen]) -> str | None:
     """What the column is, if the next batch's values cannot be told from these."""
@@ -18,14 +22,30 @@ def why_it_moves(column: Sequence[Seen]) -> str | None:
     if largest.kind == "date":
         return "a date"
     if np.mean([seen.top_share == 1 for seen in column]) > 0.5:
-        return "the same throughout a batch"
+        return None if _never_changes(column) else "the same throughout a batch"
     if largest.kind not in ORDERED:
         return _text_that_moves(column, largest)
     if not all(len(seen.ordered) for seen in column):
         return None
-    if role_of(largest.table.numbers(largest.name)) == IDENTIFIER and len(column) < 3:
-        return "an identifier"
+    is_counted = role_of(largest.table.numbers(largest.name)) == IDENTIFIER
+    if is_counted and (len(column) < 3 or _drifts(column)):
+        return IDENTIFIER
     return _drifts(column) if len(column) > 2 else _counts_on(largest) or _drifts(column)
+
+
+def _never_changes(column: Sequence[Seen]) -> bool:
+    """One value through several batches, unless it could be a year or a month that has yet to turn."""
+    value, *others = {value for seen in column for value in seen.commonest}
+    if isinstance(value, str):
+        is_calendar = bool(re.search(r"\d", value)) or value[:3].title() in calendar.month_abbr
+    else:
+        is_calendar = (
+            not isinstance(value, bool)
+            and isinstance(value, float | int)
+            and value >= 1
+            and value % 1 == 0
+        )
+    return len(column) >= 3 and not others and not is_calendar
 
 
 def _text_that_moves(column: Sequence[Seen], largest: Seen) -> str | None:
@@ -67,4 +87,22 @@ def _drifts(column: Sequence[Seen]) -> str | None:
     apart = np.ptp(middle) > np.median(third - first) * (1 if len(column) > 3 else 1.9)
     shuffled = len(column) > 2 and np.all(np.sort(first)[1:] > np.sort(third)[:-1])
     steady = len(steps) and abs(np.median(steps)) > 0.2 * np.ptp(middle) / len(steps)
-    return "moving on with each batch" if (one_way and apart and steady) or shuffled else None
+    if not ((one_way and apart and steady) or shuffled):
+        return None
+    overlaps = np.median(np.abs(steps)) < 0.5 * np.median(third - first)
+    return DRIFTING if overlaps and not _counts_on(column[-1]) else "moving on with each batch"
+
+
+def is_key(column: Sequence[Seen], moves: str | None) -> bool:
+    """Whether every row has a value of its own, and not by mere chance."""
+    if (
+        any(seen.top_share * seen.present > 1.5 for seen in column)
+        or sum(s.present for s in column) < 200
+    ):
+        return False
+    table, name = column[0].table, column[0].name
+    if column[0].kind == "text" and not moves:
+        return (
+            len({len(str(value)) for value in table.at_most(500).column(name).codes().values}) <= 2
+        )
+    return column[0].kind == "number" and moves == IDENTIFIER

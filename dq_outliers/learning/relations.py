@@ -52,7 +52,7 @@ def missing_together(columns: Mapping[str, Sequence[Seen]]) -> dict[str, str]:
 def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str, bool]]:
     """Each column with its closest partners, and whether they rise together."""
     names = [
-        name for name, column in columns.items() if len(set(at_shares(pooled(column), SHARES))) >= 6
+        name for name, column in columns.items() if len(set(at_shares(pooled(column), SHARES))) >= 4
     ]
     if len(names) < 2:
         return []

@@ -13,15 +13,17 @@ import numpy as np
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.opening import open_table
+from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import DataQualityWarning, InputError
 from dq_outliers.learning import lessons
 from dq_outliers.learning.batches import labelled_batches
 from dq_outliers.learning.history import Seen, significant
-from dq_outliers.learning.moving import why_it_moves
+from dq_outliers.learning.moving import DRIFTING, is_key, why_it_moves
 from dq_outliers.learning.relations import missing_together, related_pairs, relation
 from dq_outliers.numerics.arrays import in_threads
 from dq_outliers.rules.audits.constant_columns import ConstantColumns
 from dq_outliers.rules.audits.duplicate_columns import DuplicateColumns
+from dq_outliers.rules.audits.duplicate_rows import DuplicateRows
 from dq_outliers.rules.audits.misaligned_rows import MisalignedRows
 from dq_outliers.rules.audits.slipped_columns import SlippedColumns
 from dq_outliers.rules.base import Rule
@@ -134,11 +136,23 @@ class _Learner:
                 "Never missing", [lightest and lightest.model_copy(update={"columns": complete})]
             )
         learned = in_threads(
-            lambda name: self._of_column(steady.get(name)), list(columns), threaded
+            lambda name: (
+                self._of_moving(filled[name], moving[name])
+                if moving.get(name)
+                else self._of_column(steady.get(name))
+            ),
+            list(columns),
+            threaded,
         )
+        keys = [
+            name
+            for name, column in filled.items()
+            if self._in_order and name in complete and is_key(column, moving[name])
+        ]
         for name, rules in zip(columns, learned, strict=True):
-            note = f" is {moving[name]}, so its values are not judged" if moving.get(name) else ""
-            self._add(f"{name}{note}", [None if name in complete else gaps[name], *rules])
+            note = f" is {moving[name]}, so its level is not judged" if moving.get(name) else ""
+            unique = DuplicateRows(columns=[name]) if name in keys[:1] else None
+            self._add(f"{name}{note}", [None if name in complete else gaps[name], *rules, unique])
         related = [
             self._lesson(partial(relation, other=numbers[b], rising=up), numbers[a])
             for a, b, up in pairs
@@ -249,6 +263,18 @@ class _Learner:
 
     def _doubt(self, label: str, finding: Finding) -> None:
         self.doubts.setdefault(label, []).append(wording.finished(finding.message, redact=True))
+
+    def _of_moving(self, column: list[Seen], moves: str | None) -> list[Rule | None]:
+        column = [seen for seen in column if seen.kind in ORDERED and len(seen.ordered)]
+        if not column or self._types[column[0].name] == "any":
+            return []
+        rules = [self._lesson(partial(lessons.open_range, drifts=moves == DRIFTING), column)]
+        # How common a partition's value is depends on the batch, but a varied column has no spikes.
+        if column[0].kind == "number" and (
+            moves == DRIFTING or max(seen.top_share * seen.present for seen in column) < 4
+        ):
+            rules.append(self._lesson(partial(lessons.spikes, listed=0), column))
+        return rules
 
     def _of_column(self, column: list[Seen] | None) -> list[Rule | None]:
         if not column:

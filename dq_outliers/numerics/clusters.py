@@ -48,7 +48,7 @@ def structure(rows: Floats) -> Floats:
     ordered = np.sort(rows, axis=0)
     below = np.arange(1, len(rows))[:, None]
     split = (np.cumsum(ordered, axis=0)[:-1] ** 2 / (below * (len(rows) - below))).max(axis=0)
-    related = np.abs(rows.T @ rows / len(rows) - np.eye(rows.shape[1])).max(axis=0)
+    related = np.abs(rows.T @ rows / len(rows) * (1 - np.eye(rows.shape[1]))).max(axis=0)
     # The best split of a uniform column explains three quarters of it, and of a normal one less.
     scores: Floats = np.maximum(4 * (split - 0.75), related)
     return scores

@@ -53,7 +53,7 @@ def reach(rungs: Floats, depths: Ints, bulk: Floats, skew: Floats, chance: float
         signs = [growth + 0.1 * noise, _LIKE_EXPONENTIAL + 0.35 * growth, 0.4 * skew / np.sqrt(at)]
         heaviness = np.clip(np.max(signs, axis=0), _LIGHTEST, _HEAVIEST)
         is_last = depths[at] == 0 if at < len(depths) else np.ones(len(bulk), bool)
-        folds = np.where(is_last, np.log(np.maximum(depth, 1) / chance), 2.2 + 3 * noise)
+        folds = np.where(is_last, np.log(np.maximum(depth, 1) / chance), 1.9 + 3 * noise)
         scale = np.maximum(spacing, 0.8 * bulk * noise) * (1 + 0.5 * noise)
         step = scale * np.expm1(heaviness * folds) / heaviness
         bound = rungs[at] + np.maximum(step, np.maximum(3 * bulk, rungs[at]))

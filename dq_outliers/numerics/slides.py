@@ -53,16 +53,25 @@ class _Pair:
         self.blank_bonus = [
             min(np.log((total + 1) / (c[BLANK] + 1)), _MOST_FROM_A_BLANK) for c in counts
         ]
-        self.is_distinct = bool(np.minimum(*counts)[1:].sum() < 0.05 * total + 1.5)
+        filled = [max(count[1:].sum(), 1) for count in counts]
+        overlap = np.minimum(counts[0] / filled[0], counts[1] / filled[1])[1:].sum()
+        self.is_distinct = bool(min(filled) > 2 and overlap < 0.05 + 1.5 / min(filled))
         self.weights = [1.0, 1.0]
         self._evidence, self._expected = [], []
         for own, other in (counts, counts[::-1]):
             # A cell is no witness for itself, and text among numbers is rarer than an odd number.
             is_number = np.arange(SIZE) >= FIRST_NUMBER
             kin = np.where(is_number, own[FIRST_NUMBER:].sum(), own[1:FIRST_NUMBER].sum())
-            doubt = np.where((kin > 0.02 * total) & (not self.is_distinct), 0.5, 0.02)
+            doubt = np.where((kin > 0.02 * own[1:].sum()) & (not self.is_distinct), 0.5, 0.02)
             doubt[BLANK] = 0.5 + 0.002 * total
-            ratio = np.log((other + np.maximum(doubt, 0.1)) / (np.maximum(own - 1, 0) + doubt))
+            # A value is judged among the values. That one column is blank more often says nothing of it.
+            scale = np.where(
+                np.arange(SIZE) == BLANK, 1, (own[1:].sum() + 1) / (other[1:].sum() + 1)
+            )
+            ratio = np.log(
+                (other * scale + np.maximum(doubt, 0.1)) / (np.maximum(own - 1, 0) + doubt)
+            )
+            ratio[1:] *= own[1:].sum() > 2
             ratio[other == 0] = np.minimum(ratio[other == 0], 0)
             ratio -= np.count_nonzero(own) / (total + 1)  # what the counts' own noise would give
             evidence = np.clip(ratio, -_MOST_FROM_A_CELL, _MOST_FROM_A_CELL)

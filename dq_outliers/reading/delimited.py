@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dq_outliers import limits
+from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.row_names import LINE
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints
@@ -62,10 +64,34 @@ def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -
         raise InputError(
             f"the quote opened on line {lines[-1]:,} is never closed; the file may be cut short."
         )
+    _check_quotes(body, delimiter, lines - ends[at] - 1, spans, ends[at])
     conventions = conventions._replace(semicolons=delimiter == ";")
-    return frame_of(
+    frame = frame_of(
         rows[at], [column[:-1] for column in columns], lines[:-1], LINE, conventions, fields[:-1]
     )
+    replace(FileNotes.of(frame), delimiter=delimiter, header_line=ends[at]).attach(frame)
+    return frame
+
+
+def _check_quotes(body: str, delimiter: str, starts: Ints, spans: Ints, above: int) -> None:
+    """A stray quote swallows the rows up to the next one, and then seldom ends where a field does."""
+    if (spans == 1).all():
+        return
+    lines = body.split("\n")
+    for start, span in zip(starts[spans > 1].tolist(), spans[spans > 1].tolist(), strict=True):
+        try:
+            next(
+                csv.reader(
+                    ["\n".join(lines[start : start + span])],
+                    delimiter=delimiter,
+                    skipinitialspace=True,
+                    strict=True,
+                )
+            )
+        except csv.Error:
+            raise InputError(
+                f"a stray quote on line {above + start + 1:,} swallows the next {span - 1:,} lines."
+            ) from None
 
 
 def _sniff(head: list[str]) -> str:

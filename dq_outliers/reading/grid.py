@@ -63,7 +63,11 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
         is_title = (
             counts[at] < below and names_follow and (counts[at] <= 2 or counts[at] <= below / 2)
         )
-        if not (is_comment or is_title or set_apart or (counts[at] == 1 and below > 2)):
+        # Names at the right with none at the left are a header over an unnamed index.
+        is_lone = (
+            counts[at] == 1 and below > 2 and filled_width(rows[at]) < filled_width(rows[following])
+        )
+        if not (is_comment or is_title or set_apart or is_lone):
             return at
     return places[-1]
 
@@ -109,11 +113,23 @@ def frame_of(
     FileNotes(
         from_file=True,
         width=width,
+        totals=_totals_line(frame),
         ragged=[] if fields is None else np.column_stack([lines, fields])[ragged].tolist(),
         repeated={label: count for label, count in Counter(labels).items() if count > 1},
         ambiguous=ambiguous,
     ).attach(frame)
     return frame
+
+
+def _totals_line(frame: pd.DataFrame) -> int | None:
+    if len(frame) < 3 or not len(last := frame.iloc[-1].dropna()):
+        return None
+    is_label = re.fullmatch(r"(grand )?(totals?|sum):?", str(last.iloc[0]), re.IGNORECASE)
+    return (
+        int(frame.index[-1])
+        if is_label and (frame[last.index[0]] == last.iloc[0]).sum() == 1
+        else None
+    )
 
 
 def _trimmed(column: Any) -> Any:

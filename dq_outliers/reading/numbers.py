@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,10 +13,10 @@ from dq_outliers.engines.cells import matching
 from dq_outliers.numerics.arrays import Ints
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
-_SIGNS = "[$\u20ac\u00a3\u00a5%]"
+_SIGNS = "$\u20ac\u00a3\u00a5%"
+_ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$|^[-+]?(?i:inf|infinity)$"
 _TIDYING = [
-    (f"[{_SPACES}]*{_SIGNS}[{_SPACES}]*", ""),
     ("^[\u2212\u2013]", "-"),
     (r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", r"-\1\2"),
 ]
@@ -38,7 +37,9 @@ class Numbers:
             text.filter(~self._plain), r"^[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?$"
         ).any()
         if not self._is_tidy:
-            for pattern, replacement in _TIDYING:
+            # Only the commonest sign is dropped, since the others would mean other units.
+            sign = max(_SIGNS, key=lambda one: counts[matching(text, f"[{one}]")].sum())
+            for pattern, replacement in [(f"[{_SPACES}]*[{sign}][{_SPACES}]*", ""), *_TIDYING]:
                 text = pc.replace_substring_regex(text, pattern, replacement)
         self._text = text
         self._fits = {
@@ -55,6 +56,8 @@ class Numbers:
         self.are_identifiers = (
             bool(matching(text, r"^(0\d+|\d{20,})$").any()) and self.decimal is None
         )
+
+        self.are_identifiers |= not self._is_tidy and bool(matching(text, _ADDRESS).mean() > 0.5)
 
     def doubt(self, semicolons: bool) -> str | None:
         """1,234 is always in doubt. So is 1.234 among semicolons, which go with decimal commas."""
@@ -79,10 +82,8 @@ class Numbers:
             text = pc.replace_substring(text, ",", ".")
         if matching(text.filter(fits), r"^-?\d{1,19}$").all():
             try:
-                whole = text.cast(pa.int64())
-                is_large = np.abs(np.asarray(whole.drop_null())).max(initial=0) > 2**53
-                return whole.to_pandas(
-                    types_mapper={pa.int64(): pd.Int64Dtype()}.get if is_large else None
+                return text.cast(pa.int64()).to_pandas(
+                    types_mapper={pa.int64(): pd.Int64Dtype()}.get
                 )
             except pa.ArrowInvalid:  # past 64 bits
                 pass

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from dq_outliers import limits, wording
 from dq_outliers.engines.row_names import LINE, SHEET_ROW
@@ -20,19 +21,18 @@ from dq_outliers.reading.values import Conventions
 
 
 def read_sheet(content: bytes, sheet: str | None, conventions: Conventions) -> pd.DataFrame:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = [
             one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible
         ]
         if sheet is None:
-            names = [
-                name
-                for name in visible
-                if book.get_sheet_by_name(name, load_merged_cells=False).height
-            ]
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False) for name in visible
+            }
+            # A sheet of one column or one row, beside a wider one, holds notes.
+            tables = [name for name, one in sheets.items() if min(one.height, one.width) > 1]
+            names = tables or [name for name, one in sheets.items() if one.height]
         else:
             names = [
                 name for name in book.sheet_names if wording.folded(name) == wording.folded(sheet)
@@ -44,7 +44,7 @@ def read_sheet(content: bytes, sheet: str | None, conventions: Conventions) -> p
             )
         rows = (
             book.get_sheet_by_name(names[0], load_merged_cells=False).to_python(
-                skip_empty_area=False
+                skip_empty_area=False, preserve_errors=True
             )
             if names
             else []
@@ -115,6 +115,8 @@ def _as_text(cell: Any) -> str:
         return (
             str(int(cell)) if cell.is_integer() else repr(cell) + "e0" * (repr(cell)[-4:-3] == ".")
         )
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False)
     return "" if cell is None else str(cell)

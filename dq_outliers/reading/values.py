@@ -49,7 +49,9 @@ class _Spellings:
         return np.asarray(pc.is_in(self.lower, pa.array(words)))
 
     def is_mostly(self, which: Bools) -> bool:
-        return bool(self.counts[which].sum() > self.counts[self._given].sum() / 2)
+        """Most cells or, where a few words fill most cells, nearly all the spellings."""
+        share = self.counts[which].sum() / max(self.counts[self._given].sum(), 1)
+        return bool(share > 0.5 or (share > 0.1 and which.sum() > max(10, 0.8 * self._given.sum())))
 
     def with_strays(self, values: pd.Series) -> pd.Series:
         """The typed column, keeping as text the cells that would not be read."""
@@ -57,6 +59,10 @@ class _Spellings:
         if strays.any():
             values = values.astype(object).where(values.notna(), None)
             values[strays] = self.text.filter(strays).to_pylist()
+        elif values.dtype == "Int64" and not values.hasnans:
+            values = values.astype(np.int64)
+        elif values.dtype == "Int64" and values.astype(float).abs().max() < 2**53:
+            values = values.astype(float)  # as pandas would, wherever that loses nothing
         return pd.Series(values.array.take(self.codes), dtype=values.dtype, copy=False)
 
     def as_text(self, also_missing: list[str]) -> pd.Series:

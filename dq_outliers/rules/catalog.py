@@ -28,7 +28,9 @@ def catalog() -> dict[str, type[Rule]]:
 
 
 def rule_class(name: Any) -> type[Rule]:
-    if isinstance(name, str) and (found := DEFINED.get(name) or catalog().get(name)):
+    if isinstance(name, str) and (
+        found := DEFINED.get(name) or catalog().get(wording.folded(name))
+    ):
         return found
     hint = wording.did_you_mean(str(name), catalog(), 0.3)
     raise ValueError(f"there is no rule {wording.named(str(name)[:80])}.{hint}")

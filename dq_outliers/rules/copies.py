@@ -27,11 +27,9 @@ class Copy(NamedTuple):
         original = wording.named(self.original)
         what = f"a copy of {original}" + " under other labels" * (self.how == "labels")
         if self.slope is not None:
-            what = f"{wording.number(self.slope, 5)} times {original}"
+            what = f"{wording.cell(self.slope, 5)} times {original}"
         if self.offset:
-            what += (
-                f" {'plus' if self.offset > 0 else 'minus'} {wording.number(abs(self.offset), 5)}"
-            )
+            what += f" {'plus' if self.offset > 0 else 'minus'} {wording.cell(abs(self.offset), 5)}"
         rows = f" in {wording.percent(self.agreement)} of the rows" if self.agreement < 1 else ""
         return f"{wording.named(self.copy)} is {what}{rows}"
 

@@ -102,6 +102,8 @@ def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: st
             return True
     if end * sign in (1, 100):  # the top of a share, where values pile up
         return None
+    if len(rest) < 10 and gap < 10 * body:  # so few values leave wide gaps anyway
+        return None
     fringe = rest[min(max(5, len(rest) // 100), len(rest) - 1)] - rest[0]
     if (
         customary

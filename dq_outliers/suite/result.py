@@ -69,12 +69,13 @@ def result_of(
     rule: str, status: Status, origin: Origin, settings: Settings, cause: str | None = None
 ) -> Result:
     finding, flags = origin.finding, origin.finding.flags
-    message = " ".join([finding.message, *filter(None, [cause]), *finding.caveats])
     shown = flags.rows[flags.worst(settings.max_rows)].tolist() if flags and flags.count else []
     keys = []
     if flags and (key := flags.source.row_names.key):
         keys = [{name: flags.source.column(name).cell(row) for name in key} for row in shown]
     only_doubted = status == "pass" and bool(finding.caveats)
+    said = [finding.message, *filter(None, [cause])]
+    message = " ".join([*finding.caveats, *said] if only_doubted else [*said, *finding.caveats])
     result = Result(
         rule=rule,
         columns=list(finding.columns),
@@ -89,7 +90,11 @@ def result_of(
         judged=not only_doubted and finding.verdict not in ("unjudged", "skip", "error"),
         origin=origin,
     )
-    return _accepting(result, settings) if result.status in ("warn", "fail") else result
+    # Accepting what a rule finds does not excuse an absent column or an empty table.
+    is_acceptable = result.status in ("warn", "fail") and (
+        finding.evaluated or finding.verdict != "breach"
+    )
+    return _accepting(result, settings) if is_acceptable else result
 
 
 def _accepting(result: Result, settings: Settings) -> Result:

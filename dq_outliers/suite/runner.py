@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 
 from dq_outliers.engines.opening import open_table
 from dq_outliers.engines.table import Table
-from dq_outliers.rules.base import Rule
+from dq_outliers.rules.audits.file_structure import FileStructure
+from dq_outliers.rules.audits.missing_columns import MissingColumns
+from dq_outliers.rules.base import Rule, unavailable
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.judging import Progress, judge
+from dq_outliers.rules.options import Value
 from dq_outliers.suite.result import Origin, Result, result_of
 from dq_outliers.suite.settings import Settings
 
@@ -30,15 +33,26 @@ def table_for(data: Any, rules: Sequence[Rule], settings: Settings) -> Table:
     )
 
 
+class Part(Value):
+    """What some rules must see to besides their own work, since hosts run a suite rule by rule."""
+
+    may_skip: bool = False
+    """Other rules are sure to judge something."""
+    checks_key: bool = False
+    checks_file: bool = False
+
+
 def results_of(
     rules: Sequence[Rule],
     table: Table,
     settings: Settings,
-    *,
-    whole: bool = True,
+    part: Part,
     progress: Progress | None = None,
 ) -> list[Result]:
-    """`whole` says that these rules are all there is, so that one of them must judge something."""
+    if part.checks_key and (absent := unavailable(table, settings.key or ())):
+        rules = [MissingColumns(columns=absent), *rules]
+    if part.checks_file and table.notes.has_faults:
+        rules = [FileStructure(), *rules]
     found = [
         (rule, rule.status(finding), finding) for rule, finding in judge(rules, table, progress)
     ]
@@ -54,7 +68,7 @@ def results_of(
         )
         for rule, status, finding in found
     ]
-    if whole and all(result.status == "skip" for result in results):
+    if not part.may_skip and all(result.status == "skip" for result in results):
         nothing = Finding("unjudged", [], "Nothing was judged: no column suits any rule.")
         results.append(
             result_of("suite", "warn", Origin(nothing, table, settings.redact), settings)

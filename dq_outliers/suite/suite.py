@@ -7,18 +7,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dq_outliers.engines.table import Table
 from dq_outliers.errors import SuiteError
 from dq_outliers.files import FilePath, write_whole
 from dq_outliers.rules.audits.file_structure import FileStructure
-from dq_outliers.rules.audits.missing_columns import MissingColumns
-from dq_outliers.rules.base import Rule, unavailable
+from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import parse_rule
 from dq_outliers.rules.judging import Progress
 from dq_outliers.suite import yaml_form
 from dq_outliers.suite.mistakes import describe
 from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import results_of, table_for
+from dq_outliers.suite.runner import Part, results_of, table_for
 from dq_outliers.suite.settings import Accepted, Settings
 
 
@@ -67,7 +65,7 @@ class Suite:
     def validate(self, data: Any, *, progress: Progress | None = None) -> Run:
         """Judge a table. Nothing is written, raised or changed, whatever the data is like."""
         table = table_for(data, self.rules, self.settings)
-        results = results_of(self.completed(table).rules, table, self.settings, progress=progress)
+        results = results_of(self.rules, table, self.settings, self._whole, progress)
         return Run(self.name, table.run([lambda: table.row_count])[0], results)
 
     def run(self, data: Any, docs: FilePath | None = "data_docs") -> Run:
@@ -78,21 +76,20 @@ class Suite:
         run.enforce()
         return run
 
-    def completed(self, table: Table) -> Suite:
-        """With a rule for each fault that no suite should pass over: a broken file, an absent key."""
-        rules = list(self.rules)
-        if absent := unavailable(table, self.settings.key or ()):
-            rules.insert(0, MissingColumns(columns=absent))
-        if (table.notes.ragged or table.notes.repeated) and not any(
-            isinstance(r, FileStructure) for r in rules
-        ):
-            rules.insert(0, FileStructure())
-        return self if len(rules) == len(self.rules) else self.replace(rules)
+    def parts(self) -> list[Part]:
+        """What each rule must see to when a host runs it by itself."""
+        always_judges = any(rule.columns or rule.accepts == Rule.accepts for rule in self.rules)
+        rest = Part(may_skip=always_judges)
+        return [
+            self._whole.model_copy(update={"may_skip": always_judges}),
+            *[rest] * (len(self.rules) - 1),
+        ]
 
     @property
-    def always_judges(self) -> bool:
-        """Whether some rule gives a verdict on any table, so that the others may all skip."""
-        return any(rule.columns or rule.accepts == Rule.accepts for rule in self.rules)
+    def _whole(self) -> Part:
+        return Part(
+            checks_key=True, checks_file=not any(isinstance(r, FileStructure) for r in self.rules)
+        )
 
     @classmethod
     def from_yaml(cls, path: FilePath) -> Suite:

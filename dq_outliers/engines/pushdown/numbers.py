@@ -21,7 +21,7 @@ from dq_outliers.numerics.selection import bracket
 if TYPE_CHECKING:
     from dq_outliers.engines.pushdown.table import PushdownTable
 
-_PIVOTED_ROWS = 40_000
+_PIVOTED_ROWS = 20_000
 SORTED_BELOW = 100_000
 """Up to this many values, the engine simply sorts them all."""
 _STACKED = 40
@@ -67,7 +67,7 @@ class PushdownNumbers(Numbers):
         return source.when([(near, source.call("as_float", cell - origin))], number - float(origin))
 
     def _finite(self, query: Query) -> Expr:
-        if self.units.type.integer:
+        if self.units.type.integer or self.known.get((self.name, "is finite")):
             return self.raw(query)
         return query.only(
             query.source.call("abs", self.raw(query)) <= query.source.literal(LARGEST),
@@ -104,16 +104,17 @@ class PushdownNumbers(Numbers):
 
     @shared
     def summary(self) -> Summary:
-        asked = [
-            ("count", self.key, self._term),
-            ("min", self.key, self._term),
-            ("max", self.key, self._term),
-        ]
-        asked += [] if self._is_derived else [("count", (self.key, "raw"), self.raw)]
-        finite, low, high, *present = self.table.aggregates(asked)
-        return Summary(
-            finite.astype(int), ((present or [finite])[0] - finite).astype(int), low, high
-        )
+        def ends(key: Hashable, term: Term) -> list[Floats]:
+            return self.table.aggregates([(one, key, term) for one in ("count", "min", "max")])
+
+        # Most columns have no infinity, and are then spared a test of every value in every scan.
+        present, low, high = ends((self.key, "all"), self._term if self._is_derived else self.raw)
+        finite = present
+        if not self._is_derived:
+            self.known[self.name, "is finite"] = not np.isinf([low, high]).any()
+            if not self.known[self.name, "is finite"]:
+                finite, low, high = ends(self.key, self._term)
+        return Summary(finite.astype(int), (present - finite).astype(int), low, high)
 
     @shared
     def moments(self) -> Moments:
@@ -156,9 +157,11 @@ class PushdownNumbers(Numbers):
         return self.table.aggregates([("count", (self.key, "fractions"), fraction)])[0].astype(int)
 
     def pivots(self) -> tuple[Floats, int]:
-        share = min(1.0, _PIVOTED_ROWS / max(self.table.row_count, 1))
+        size = max(self.table.row_count, 1)
+        # A larger sample costs more to sort, and leaves fewer values to sort after it.
+        share = min(1.0, min(max(2 * size ** (2 / 3), _PIVOTED_ROWS), 150_000) / size)
         found: tuple[Floats, int] = self.table.ask(
-            self.table.scans.pivots, self.key, (self._term, share), _STACKED
+            self.table.scans.pivots, self.key, (self._term, share, int(self.count[0])), _STACKED
         )
         return found
 
@@ -174,11 +177,11 @@ class PushdownNumbers(Numbers):
             distinct, place = np.unique(ranks, return_inverse=True)
             if (found := self._narrowed(distinct, int(count[0]))) is not None:
                 return found[place.reshape(ranks.shape)]
-        return self._picked(self.key, self._term, np.where(count > 0, ranks, -1))
+        return self._picked(self.key, self._term, np.where(count > 0, ranks, -1), int(count.sum()))
 
-    def _picked(self, key: Hashable, term: Term, ranks: Ints) -> Floats:
+    def _picked(self, key: Hashable, term: Term, ranks: Ints, count: int) -> Floats:
         found: Floats = self.table.ask(
-            self.table.scans.ranked, (key, frozen(ranks)), (term, ranks), _STACKED
+            self.table.scans.ranked, (key, frozen(ranks)), (term, ranks, count), _STACKED
         )
         return found
 
@@ -195,9 +198,17 @@ class PushdownNumbers(Numbers):
             else:
                 spans.append([low, high])
         ends = np.ravel(spans)
-        under, up_to = np.split(
-            self.count_below(np.concatenate([ends, next_above(ends)])[:, None])[:, 0], 2
+        # Each end takes one count, and a second only if the sample shows it tied.
+        is_low = np.arange(len(ends)) % 2 == 0
+        is_tied = np.searchsorted(pivots, ends, "right") - np.searchsorted(pivots, ends) > 1
+        is_tied |= np.isin(ends, pivots[[0, -1]])
+        bounds = np.concatenate(
+            [
+                np.where(is_tied | ~is_low, ends, next_above(ends)),
+                np.where(is_tied | is_low, next_above(ends), ends),
+            ]
         )
+        under, up_to = np.split(self.count_below(bounds[:, None])[:, 0], 2)
         values, inner, before = np.full(len(ranks), np.nan), np.full(len(ranks), -1), 0
         for end, first, stop in zip(ends, under, up_to, strict=True):
             values[(ranks >= first) & (ranks < stop)] = end
@@ -210,7 +221,9 @@ class PushdownNumbers(Numbers):
             return values
         term = partial(self._inside, [(np.array([low]), np.array([high])) for low, high in spans])
         return np.where(
-            inner < 0, values, self._picked((self.key, frozen(ends)), term, inner[:, None])[:, 0]
+            inner < 0,
+            values,
+            self._picked((self.key, frozen(ends)), term, inner[:, None], int(before))[:, 0],
         )
 
     def outside(self, lower: Floats, upper: Floats) -> Flags:
@@ -222,6 +235,7 @@ class PushdownNumbers(Numbers):
             low, high, unit = (query.per_group(numbers) for numbers in (lower, upper, width))
             far = query.per_group(np.fmin(width * 1e200, LARGEST))
             cases = [(source.call("abs", value) > source.literal(LARGEST), source.literal(LARGEST))]
+            cases *= not self.known.get((self.name, "is finite"))
             for is_past, excess in ((value < low, low - value), (value > high, value - high)):
                 cases.append(
                     (is_past, source.when([(excess < far, excess / unit)], source.literal(1e200)))

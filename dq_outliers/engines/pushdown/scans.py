@@ -92,9 +92,15 @@ class Scans:
         found = found.set_index("g").loc[self.group_names] if self.by else found
         return [_cells(found[name]) for name in outputs]
 
-    def ranked(self, questions: list[tuple[Term, Ints]]) -> list[Floats]:
-        """The values at some ranks. A rank of -1 asks for nothing."""
+    def ranked(self, questions: list[tuple[Term, Ints, int]]) -> list[Floats]:
+        """The values at some ranks, of so many in all. A rank of -1 asks for nothing."""
         source = self.source
+        if not self.by:
+            shares = [(np.maximum(ranks.ravel(), 0) + 0.5) / count for _, ranks, count in questions]
+            if direct := self._at_shares([term for term, _, _ in questions], shares):
+                return [
+                    some.reshape(one[1].shape) for some, one in zip(direct, questions, strict=True)
+                ]
         wanted = pd.concat(
             pd.DataFrame(
                 {
@@ -103,7 +109,7 @@ class Scans:
                     "place": ranks.ravel() + 1,
                 }
             )
-            for task, (_, ranks) in enumerate(questions)
+            for task, (_, ranks, _) in enumerate(questions)
         )
         # Long runs of ranks, as in a tail, are asked for by the bucket.
         width = _BUCKET if len(wanted) > 20 * len(self.group_names) * len(questions) + 5000 else 1
@@ -111,7 +117,7 @@ class Scans:
             bucket=lambda found: found["place"] // width * width
         )
         rows = source.numbered(
-            self._stacked([term for term, _ in questions]), self._within, ["value"]
+            self._stacked([term for term, _, _ in questions]), self._within, ["value"]
         )
         place = source.column("place")
         rows = source.select(
@@ -123,18 +129,21 @@ class Scans:
         values = _floats(
             wanted.astype({"g": object}).merge(found, "left", [*self._within, "place"])["value"]
         )
-        parts = np.split(values, np.cumsum([ranks.size for _, ranks in questions])[:-1])
+        parts = np.split(values, np.cumsum([ranks.size for _, ranks, _ in questions])[:-1])
         return [
-            part.reshape(ranks.shape) for part, (_, ranks) in zip(parts, questions, strict=True)
+            part.reshape(ranks.shape) for part, (_, ranks, _) in zip(parts, questions, strict=True)
         ]
 
-    def pivots(self, questions: list[tuple[Term, float]]) -> list[tuple[Floats, int]]:
+    def pivots(self, questions: list[tuple[Term, float, int]]) -> list[tuple[Floats, int]]:
         """Evenly spaced order statistics of a share of the rows, and how many values that share had."""
-        source, share = self.source, max(share for _, share in questions)
-        apart = _PIVOTS_APART if share < 1 else 1
-        rows = source.numbered(
-            self._stacked([term for term, _ in questions], share), ["task"], ["value"]
-        )
+        source, share = self.source, max(share for _, share, _ in questions)
+        apart, terms = _PIVOTS_APART if share < 1 else 1, [term for term, _, _ in questions]
+        sizes = [int(share * count) // apart for _, _, count in questions]
+        if direct := self._at_shares(
+            terms, [(np.arange(size) + 0.5) / size for size in sizes], share
+        ):
+            return [(some, len(some) * apart) for some in direct]
+        rows = source.numbered(self._stacked(terms, share), ["task"], ["value"])
         rows = source.where(rows, source.column("place") % apart == apart // 2)
         found = source.collect(rows)
         tasks, values = _floats(found["task"]), _floats(found["value"])
@@ -209,6 +218,16 @@ class Scans:
     @property
     def _within(self) -> list[str]:
         return ["task", "g"] if self.by else ["task"]
+
+    def _at_shares(
+        self, terms: Sequence[Term], shares: Sequence[Floats], part: float = 1.0
+    ) -> list[Floats] | None:
+        query = Query(self)
+        rows = query.rows({f"v{task}": term(query) for task, term in enumerate(terms)}, part)
+        found = self.source.at_shares(
+            rows, {f"v{task}": some.tolist() for task, some in enumerate(shares)}
+        )
+        return None if found is None else [np.array(some or [], float) for some in found]
 
     def _kept(self, *names: str) -> dict[str, Expr]:
         return {name: self.source.column(name) for name in names}

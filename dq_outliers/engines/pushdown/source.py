@@ -72,6 +72,10 @@ class Source(ABC):
     @abstractmethod
     def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame: ...
 
+    def at_shares(self, rows: Rows, shares: Mapping[str, Sequence[float]]) -> list[Any] | None:
+        """For each column, the first values to reach these shares of it, if the engine has a fast way."""
+        return None
+
     def session(self) -> AbstractContextManager[Any]:
         """Within it, every query sees the same data."""
         return nullcontext()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import reduce
@@ -13,12 +14,13 @@ from urllib.parse import quote
 
 import pandas as pd
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 from dq_outliers import wording
 from dq_outliers.engines.column import Column
 from dq_outliers.engines.pushdown.source import SCATTER, SPAN, Expr, Form, Rows, Source
 from dq_outliers.engines.pushdown.sql_table import SqlTable
-from dq_outliers.engines.types import FLOAT32, ColumnType
+from dq_outliers.engines.types import FLOAT32, LARGE_INTEGER, ColumnType
 from dq_outliers.errors import InputError
 
 _SQL_TYPES: dict[str, Any] = {"f": sa.Double, "i": sa.BigInteger}
@@ -84,7 +86,11 @@ class SqlSource(Source):
             ]
             for name, value in zip(unknown, self._execute(sa.select(*probes)).one(), strict=True):
                 found = Column(pd.Series([value], dtype=object)).type
-                known[name] = ColumnType("number") if self._sqlite and found.integer else found
+                if self._sqlite and found.integer and abs(value) <= LARGE_INTEGER:
+                    found = ColumnType("number")  # the next value may well be a float
+                elif self._sqlite and re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", str(value)):
+                    found = ColumnType("date")
+                known[name] = found
         return {name: found for name, found in known.items() if found}
 
     @contextmanager
@@ -197,20 +203,29 @@ class SqlSource(Source):
         return sa.select(rows).where(condition).subquery()
 
     def stacked(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
-        # The offset keeps the planner from working out each value again for every task.
         rows = (
             sa.select(rows)
             .where(sa.or_(*(rows.c[name].is_not(None) for name in values)))
-            .offset(0)
             .subquery()
         )
-        rows = self.join(rows, pd.DataFrame({"task": range(len(values))}), [])
+        if self._engine.dialect.name == "postgresql":
+            pairs = {
+                "task": map(sa.literal_column, map(str, range(len(values)))),
+                "value": (rows.c[name] for name in values),
+            }
+            spread = [
+                sa.func.unnest(postgresql.array(list(cells))).label(name)
+                for name, cells in pairs.items()
+            ]
+            rows = sa.select(*(rows.c[name] for name in kept), *spread).subquery()
+            return self.where(rows, rows.c.value.is_not(None))
+        # The offset keeps the planner from working out each value again for every task.
+        rows = self.join(
+            sa.select(rows).offset(0).subquery(), pd.DataFrame({"task": range(len(values))}), []
+        )
         value = sa.case({task: rows.c[name] for task, name in enumerate(values)}, value=rows.c.task)
-        return (
-            sa.select(*(rows.c[name] for name in [*kept, "task"]), value.label("value"))
-            .where(value.is_not(None))
-            .subquery()
-        )
+        columns = [rows.c[name] for name in [*kept, "task"]]
+        return sa.select(*columns, value.label("value")).where(value.is_not(None)).subquery()
 
     def aggregate(
         self, rows: Rows, keys: Sequence[str], columns: Mapping[str, tuple[str, str]]
@@ -246,6 +261,22 @@ class SqlSource(Source):
             "order_by": [rows.c[n] for n in order],
         }
         return sa.select(rows, sa.func.row_number().over(**window).label("place")).subquery()
+
+    def at_shares(self, rows: Rows, shares: Mapping[str, Sequence[float]]) -> list[Any] | None:
+        if self._engine.dialect.name != "postgresql":
+            return None
+        wanted = {
+            name: sa.cast(list(some), postgresql.ARRAY(sa.Double)) for name, some in shares.items()
+        }
+        found = [
+            sa.func.percentile_disc(some).within_group(rows.c[name])
+            for name, some in wanted.items()
+        ]
+        return list(
+            self._execute(
+                sa.select(*(sa.type_coerce(one, sa.types.NullType) for one in found))
+            ).one()
+        )
 
     def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame:
         untyped = (

@@ -8,9 +8,9 @@ from dq_outliers.rules.finding import Finding
 
 
 class FileStructure(TableRule):
-    """Reports rows with too few or too many fields, and header names that repeat.
+    """Reports rows with too few or too many fields, a row of totals, and repeated header names.
 
-    A suite adds this rule by itself when the reader found either. List it only to lower its
+    A suite adds this rule by itself when the reader found any. List it only to lower its
     severity.
 
     >>> table = pd.DataFrame([[1, 2]], columns=["a", "a"])
@@ -24,25 +24,29 @@ class FileStructure(TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         repeated = {**table.repeated, **table.notes.repeated}
         clauses = [f"{count} columns are named {wording.named(n)}" for n, count in repeated.items()]
-        fields, flags = dict(map(tuple, table.notes.ragged)), None  # type: ignore[arg-type, var-annotated]
-        if fields and isinstance(table, MemoryTable):
+        notes, flags = table.notes, None
+        faults = {
+            line: f"line {line:,} has {wording.counted(count, 'field')}, not the header's {notes.width:,}"
+            for line, count in notes.ragged
+        }
+        if notes.totals:
+            faults[notes.totals] = f"line {notes.totals:,} is a row of totals, which is no data"
+        # If the index no longer holds the lines, the rows cannot be told but the faults stand.
+        if faults and isinstance(table, MemoryTable) and table.row_names.noun != "row":
             lines = table.frame.index[table.in_root(np.arange(table.row_count))]
-            # If the index no longer holds the lines, the rows cannot be told but the fault stands.
-            if table.row_names.noun != "row":
-                flags = table.flags(np.flatnonzero(lines.isin(list(fields))))
-                fields = {line: fields[line] for line in table.frame.index[flags.rows]}
-        if fields:
-            line, count = next(iter(fields.items()))
-            clauses.append(
-                f"{wording.counted(len(fields), 'row')}"
-                f" {wording.agreeing(len(fields), 'does', 'do')} not match"
-                f" the header's {table.notes.width:,} fields: line {line:,} has {count:,}"
-            )
+            flags = table.flags(np.flatnonzero(lines.isin(list(faults))))
+            faults = {line: faults[line] for line in table.frame.index[flags.rows].tolist()}
+        clauses += faults.values()
         if not clauses:
             return Finding(
                 "clean", [], "The rows match the header, and no name repeats.", table.row_count
             )
-        evidence = {"repeated": repeated, "lines": list(fields)[:100]}
+        evidence = {"repeated": repeated, "lines": list(faults)[:100]}
         return Finding(
-            "breach", list(repeated), wording.clauses(clauses), table.row_count, flags, evidence
+            "breach",
+            list(repeated),
+            (text := wording.clauses(clauses))[0].upper() + text[1:],
+            table.row_count,
+            flags,
+            evidence,
         )

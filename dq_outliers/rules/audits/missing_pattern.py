@@ -100,7 +100,7 @@ class MissingPattern(TableRule):
             test = associate(classes.codes, sample.column(name).missing().astype(int))
             if test.chance < chance / len(sample.names) and test.strength >= self.min_strength:
                 sizes, absent = test.table.sum(axis=1), test.table[:, 1]
-                most = int((absent - sizes * absent.sum() / sizes.sum()).argmax())
+                most = int(np.abs(absent - sizes * absent.sum() / sizes.sum() + 0.01).argmax())
                 elsewhere = (absent.sum() - absent[most]) / (sizes.sum() - sizes[most])
                 found[name] = (
                     f"gaps that follow {wording.named(other)}:"

@@ -48,7 +48,11 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     rungs = np.split(np.abs(found - median), [len(depths[0])])
     rungs = [np.where(depth > 0, rung, np.nan) for depth, rung in zip(depths, rungs, strict=True)]
     bulk = values.interquartile()
-    inner = [np.fmax.reduce(side[:2]) for side in rungs]
+    # The second rung shows a skew better, unless it lies in a cluster of outliers.
+    inner = [
+        np.where(side[:2][-1] < 4 * side[0], side[:2][-1], side[0] * (1.7 if len(side) > 1 else 1))
+        for side in rungs
+    ]
     skew = np.clip(
         np.nan_to_num(np.log(np.nan_to_num(inner[1]) / np.nan_to_num(inner[0]))), -2.5, 2.5
     )

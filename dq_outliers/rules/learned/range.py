@@ -31,6 +31,8 @@ class Range(RowRule, ColumnRule):
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
+        if self.lower is None and self.upper is None:
+            raise ValueError("give `lower`, `upper` or both")
         if (
             isinstance(self.lower, int | float)
             and isinstance(self.upper, int | float)

@@ -18,7 +18,8 @@ _TESTED = 12
 class UsualSpikes(UsualRule, ColumnRule):
     """Checks that no single value is much commoner than in good batches.
 
-    A spike is what a default, a filled gap or a stuck sensor leaves behind.
+    A spike is what a default, a filled gap or a stuck sensor leaves behind. It is also a breach if
+    the common values have mostly vanished.
 
     >>> table = pd.DataFrame({"kg": [*range(50, 130), *[71.5] * 20]})
     >>> Suite([UsualSpikes(share=0.02, weight=5000)]).validate(table).results[0].cause
@@ -53,6 +54,8 @@ class UsualSpikes(UsualRule, ColumnRule):
             > max(2, 1.3 * (share := self._usual(value, on_grid or count > 3 * top[-1][1])) * size)
             and count > self.most(size, share, self.weight, 2)
         ]
+        if not spikes and (gone := self._vanished(top, size, name)):
+            return gone
         if not spikes:
             return Finding(
                 "clean", [name], f"No value of {wording.named(name)} is commoner than usual.", size
@@ -72,6 +75,24 @@ class UsualSpikes(UsualRule, ColumnRule):
             cause=lambda: appears(value, count, name) if stands_alone else None,
             chart=lambda: charts.in_rows(table, name, flags),
         )
+
+    def _vanished(self, top: list[tuple[Any, int]], size: int, name: str) -> Finding | None:
+        """The common values together have fallen to under half their share."""
+        unlisted = top[-1][1] if len(top) == _TESTED + len(self.common) else 0
+        counts = {str(value): count for value, count in top} | dict(top)
+        found = sum(counts.get(value, counts.get(str(value), unlisted)) for value, _ in self.common)
+        usual = min(sum(share for _, share in self.common), 1)
+        if (
+            usual < 0.3
+            or found > usual * size / 2
+            or size - found <= self.most(size, 1 - usual, self.weight, 2)
+        ):
+            return None
+        message = (
+            f"The usual values of {wording.named(name)} make up at most {wording.percent(found / size)} of it,"
+            f" against {wording.percent(usual)} before."
+        )
+        return Finding("breach", [name], message, size)
 
     def _usual(self, value: Any, mind_decimals: bool) -> float:
         for common, share in self.common:
