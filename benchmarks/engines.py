@@ -1,6 +1,6 @@
 """Large tables on real engines.
 
-python -m benchmarks.engines duckdb | postgresql | spark
+python -m benchmarks.engines duckdb | postgresql [rows] | spark
 """
 
 import resource
@@ -72,7 +72,7 @@ def gx_context():
 
 
 def beside_gx(data, batch):
-    """Ten boxplot rules on 1M rows. Each side runs twice, and the faster run counts."""
+    """Ten boxplot rules. Each side runs twice, and the faster run counts."""
     import great_expectations as gx
 
     ours = dq.Suite([dq.Boxplot(columns=[name], max_fraction=0.01) for name in NAMES])
@@ -98,7 +98,7 @@ def beside_gx(data, batch):
     )
 
 
-def postgresql(folder):
+def postgresql(folder, rows=1_000_000):
     import psycopg
 
     with postgresql_server() as url:
@@ -109,7 +109,7 @@ def postgresql(folder):
             )
             connection.execute(
                 f"select setseed(0); create table t as select {columns} from"
-                " generate_series(1, 1000000)"
+                f" generate_series(1, {int(rows)})"
             )
             connection.execute("vacuum analyze t")
         asset = (
@@ -143,4 +143,6 @@ def spark(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"duckdb": duckdb, "postgresql": postgresql, "spark": spark}[sys.argv[1]](Path(scratch))
+        {"duckdb": duckdb, "postgresql": postgresql, "spark": spark}[sys.argv[1]](
+            Path(scratch), *sys.argv[2:]
+        )

@@ -21,7 +21,15 @@ from dq_outliers.engines.row_names import RowNames
 from dq_outliers.engines.table import Condition, Flags, Groups, Table
 from dq_outliers.engines.types import ORDERED, ColumnType, in_python, label_text
 from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, greatest, in_threads, some_positions
+from dq_outliers.numerics.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    greatest,
+    in_threads,
+    runs,
+    some_positions,
+)
 from dq_outliers.numerics.ellipsoid import Ellipsoid
 
 _Answer = TypeVar("_Answer")
@@ -182,9 +190,21 @@ class MemoryTable(Table):
     def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
         column = self.column(name)
         if not self._by and column.type.kind == "number" and not column.units.origin:
-            values = column.floats()
-            distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-            return [[(float(distinct[at]), int(counts[at])) for at in greatest(counts, most)]]
+            values = np.sort(column.floats())
+            values = values[: np.searchsorted(values, np.nan)]
+            # Only the runs of equal values need counting; the first few others make up the number.
+            starts, stops = runs(values[1:] == values[:-1])
+            top = {
+                float(values[starts[at]]): int(stops[at] - starts[at] + 1)
+                for at in greatest(stops - starts, most)
+            }
+            if len(top) < most:
+                top |= {
+                    float(value): 1
+                    for value in np.unique(values[: sum(top.values()) + most])
+                    if value not in top
+                }
+            return [list(top.items())[:most]]
         codes, labels = column.codes()
         rows = self.layout.members() if self._by else [slice(None)]
         found = []

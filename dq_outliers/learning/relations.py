@@ -100,13 +100,15 @@ def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising
     gap = significant(max(float(np.quantile(everything, 0.9)), 0.05))
     wide = np.array([np.count_nonzero(some > gap) for some in gaps])
     widest = everything.max()
+    # Percentiles of a column with few values are too coarse to condemn a single row.
+    is_close = gap < 0.25 and min(len(set(knots)) for knots in quantiles) >= 6
     rule = UsualRelation(
         columns=names,
         quantiles=(quantiles[0], quantiles[1]),
         gap=gap,
         share=significant(max(wide.sum() / sizes.sum(), 0.01)),
         max_gap=significant(min(0.3 + 2.2 * widest, 0.8))
-        if widest < 0.75 - 3 / np.sqrt(len(everything)) and gap < 0.25
+        if widest < 0.75 - 3 / np.sqrt(len(everything)) and is_close
         else 1,
         weight=significant(min(weight_of(wide[sizes > 0], sizes[sizes > 0]), 1000)),
         alpha=alpha,

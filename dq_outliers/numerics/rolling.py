@@ -14,11 +14,15 @@ def rolling_median(values: Floats, window: int) -> Floats:
 
     half = window // 2
 
-    def inner(block: slice) -> Floats:
-        medians: Floats = median_filter(values[block.start : block.stop + 2 * half], window)
-        return medians[half:-half]
+    medians = np.empty(len(values))
 
-    return np.pad(np.concatenate(by_block(inner, len(values) - 2 * half, 1 << 15)), half, "edge")
+    def fill(block: slice) -> None:
+        found = median_filter(values[block.start : block.stop + 2 * half], window)
+        medians[block.start + half : block.stop + half] = found[half:-half]
+
+    by_block(fill, len(values) - 2 * half, 1 << 15)
+    medians[:half], medians[-half:] = medians[half], medians[-half - 1]
+    return medians
 
 
 def window_mad(values: Floats, medians: Floats, window: int, positions: Ints) -> Floats:
@@ -34,16 +38,17 @@ def window_mad(values: Floats, medians: Floats, window: int, positions: Ints) ->
     return np.concatenate(by_block(mad, len(positions), max(1, (1 << 17) // window)))
 
 
-def mad_at_most(values: Floats, medians: Floats, window: int, bounds: Floats) -> Ints:
-    """The ends, and the positions whose window's deviation is within their bound.
+def far_out(values: Floats, medians: Floats, window: int, multiple: float) -> Ints:
+    """The ends, and the positions at least `multiple` of their window's deviation from its median.
 
-    That holds when most of the window lies within the bound, and counting is cheaper than sorting.
+    That holds when most of the window lies near enough, and counting is cheaper than sorting.
     """
     half, length = window // 2, len(values)
 
     def search(block: slice) -> Ints:
         centre = slice(block.start + half, block.stop + half)
-        low, high = medians[centre] - bounds[centre], medians[centre] + bounds[centre]
+        near = np.abs(values[centre] - medians[centre]) / multiple
+        low, high = medians[centre] - near, medians[centre] + near
         within: Ints = np.zeros(len(low), np.uint8 if window < 256 else np.uint16)
         for offset in range(window):
             neighbours = values[block.start + offset : block.stop + offset]

@@ -18,7 +18,7 @@ def bracket(pivots: Floats, sampled: int, first: float, last: float) -> tuple[fl
     `pivots` are evenly spaced order statistics of a sample of `sampled` values.
     """
     shares = np.array([first, last])
-    margin = 4.5 * np.sqrt(shares * (1 - shares) / sampled) + 8 / sampled
+    margin = 4 * np.sqrt(shares * (1 - shares) / sampled) + 8 / sampled
     low = int(np.floor((first - margin[0]) * len(pivots))) - 1
     high = int(np.ceil((last + margin[1]) * len(pivots)))
     return (

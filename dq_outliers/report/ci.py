@@ -42,6 +42,7 @@ def as_junit(record: Record, strict: bool = False) -> str:
     suite.add_testcases(cases)
     report = JUnitXml()
     report.add_testsuite(suite)
+    report.update_statistics()
     root = ElementTree.fromstring(report.tostring())
     root.attrib.pop("skipped", None)  # the common schema has it only on a suite
     return ElementTree.tostring(root, "unicode", xml_declaration=False) + "\n"

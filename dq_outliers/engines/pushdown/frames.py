@@ -33,7 +33,7 @@ class FrameSource(Source):
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
         picked = {
-            alias: (name, form == "number" and self.types[name].kind in ("date", "duration"))
+            alias: (name, form != "cell" and self.types[name].kind in ("date", "duration"))
             for alias, (name, form) in columns.items()
         }
         cleaned = {}
@@ -41,7 +41,7 @@ class FrameSource(Source):
             kind, column = self.types[name].kind, nw.col(alias)
             if self._dtypes[name].is_float():
                 column = nw.when(~column.is_nan()).then(column)
-            if form == "number":
+            if form != "cell":
                 column = (column.cast(nw.Int32) if kind == "boolean" else column).cast(nw.Float64)
             cleaned[alias] = (
                 column.cast(nw.String) if kind in ("text", "empty") and form == "cell" else column

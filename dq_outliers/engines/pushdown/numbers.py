@@ -56,8 +56,14 @@ class PushdownNumbers(Numbers):
                 units = Units(units.type, int(np.clip(middle, -(2**63) + 1024, 2**63 - 1024)))
         return cls(table, name, units)
 
-    def raw(self, query: Query) -> Expr:
-        source, origin, number = query.source, self.units.origin, query.of(self.name, "number")
+    @property
+    def _is_finite(self) -> bool:
+        """Most columns have no NaN or infinity, and are spared a test of every value in every scan."""
+        return bool(self.known.get((self.name, "is finite")))
+
+    def raw(self, query: Query, unchecked: bool = False) -> Expr:
+        source, origin = query.source, self.units.origin
+        number = query.of(self.name, "unchecked" if unchecked or self._is_finite else "number")
         if not origin:
             return number
         cell = query.of(self.name)
@@ -67,7 +73,7 @@ class PushdownNumbers(Numbers):
         return source.when([(near, source.call("as_float", cell - origin))], number - float(origin))
 
     def _finite(self, query: Query) -> Expr:
-        if self.units.type.integer or self.known.get((self.name, "is finite")):
+        if self.units.type.integer or self._is_finite:
             return self.raw(query)
         return query.only(
             query.source.call("abs", self.raw(query)) <= query.source.literal(LARGEST),
@@ -104,16 +110,17 @@ class PushdownNumbers(Numbers):
 
     @shared
     def summary(self) -> Summary:
-        def ends(key: Hashable, term: Term) -> list[Floats]:
-            return self.table.aggregates([(one, key, term) for one in ("count", "min", "max")])
+        def ends(key: Hashable, term: Term) -> list[tuple[str, Hashable, Term]]:
+            return [(function, key, term) for function in ("count", "min", "max")]
 
-        # Most columns have no infinity, and are then spared a test of every value in every scan.
-        present, low, high = ends((self.key, "all"), self._term if self._is_derived else self.raw)
-        finite = present
+        first = self._term if self._is_derived else partial(self.raw, unchecked=True)
+        finite, low, high = self.table.aggregates(ends((self.key, "unchecked"), first))
+        present = finite
         if not self._is_derived:
-            self.known[self.name, "is finite"] = not np.isinf([low, high]).any()
-            if not self.known[self.name, "is finite"]:
-                finite, low, high = ends(self.key, self._term)
+            self.known[self.name, "is finite"] = np.isfinite([low, high])[:, finite > 0].all()
+            if not self._is_finite:
+                asked = [*ends(self.key, self._term), ("count", (self.key, "raw"), self.raw)]
+                finite, low, high, present = self.table.aggregates(asked)
         return Summary(finite.astype(int), (present - finite).astype(int), low, high)
 
     @shared
@@ -159,7 +166,7 @@ class PushdownNumbers(Numbers):
     def pivots(self) -> tuple[Floats, int]:
         size = max(self.table.row_count, 1)
         # A larger sample costs more to sort, and leaves fewer values to sort after it.
-        share = min(1.0, min(max(2 * size ** (2 / 3), _PIVOTED_ROWS), 150_000) / size)
+        share = min(1.0, min(max(4 * size ** (2 / 3), _PIVOTED_ROWS), 150_000) / size)
         found: tuple[Floats, int] = self.table.ask(
             self.table.scans.pivots, self.key, (self._term, share, int(self.count[0])), _STACKED
         )
@@ -235,7 +242,7 @@ class PushdownNumbers(Numbers):
             low, high, unit = (query.per_group(numbers) for numbers in (lower, upper, width))
             far = query.per_group(np.fmin(width * 1e200, LARGEST))
             cases = [(source.call("abs", value) > source.literal(LARGEST), source.literal(LARGEST))]
-            cases *= not self.known.get((self.name, "is finite"))
+            cases *= not self._is_finite
             for is_past, excess in ((value < low, low - value), (value > high, value - high)):
                 cases.append(
                     (is_past, source.when([(excess < far, excess / unit)], source.literal(1e200)))

@@ -15,8 +15,9 @@ Expr = Any
 """An expression of the source's library. Both overload comparison, arithmetic, `&`, `|` and `~`."""
 Rows = Any
 """A relation of the source's library, not yet computed."""
-Form = Literal["cell", "number", "stray"]
-"""A column as it is (NaN made null), as a float (dates in seconds), or where it holds another type."""
+Form = Literal["cell", "number", "unchecked", "stray"]
+"""A column as it is, as a float (dates in seconds), or where it holds another type. NaN is made null,
+except that an `unchecked` float may keep it if it then shows as the greatest value."""
 
 SCATTER, SPAN = 2_654_435_761, 2**32
 """Row numbers times this, modulo that, spread evenly and line up with no period."""

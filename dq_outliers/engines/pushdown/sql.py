@@ -38,6 +38,7 @@ class SqlSource(Source):
                 self._rows = self._relation(given)
                 self._declared = {column.name: column.type for column in self._rows.c}
                 self.types = self._types()
+                self._can_sample = self._is_a_postgresql_table()
         except sa.exc.NoSuchTableError:
             raise InputError(
                 f"The database has no table {wording.named(str(given.table))}."
@@ -68,6 +69,12 @@ class SqlSource(Source):
             autoload_with=self._connection,
             resolve_fks=False,
         )
+
+    def _is_a_postgresql_table(self) -> bool:
+        if self._engine.dialect.name != "postgresql" or not isinstance(self._rows, sa.Table):
+            return False
+        inspector: Any = sa.inspect(self._connection)
+        return self._rows.name in inspector.get_table_names(self._rows.schema)
 
     def _types(self) -> dict[str, ColumnType]:
         """As declared or, for a query's columns, as their first value shows."""
@@ -129,6 +136,11 @@ class SqlSource(Source):
         picked = [self._in_form(*wanted).label(alias) for alias, wanted in columns.items()]
         if share == 1:
             return sa.select(*picked).select_from(self._rows).subquery()
+        if self._can_sample:
+            some = sa.tablesample(
+                self._rows, sa.func.bernoulli(100 * share), seed=sa.literal_column("0")
+            )
+            return sa.select(*picked).select_from(some).subquery()
         drawn = sa.func.row_number().over().label("drawn")
         rows = sa.select(*picked, drawn).select_from(self._rows).subquery()
         return (
@@ -143,7 +155,12 @@ class SqlSource(Source):
     def _in_form(self, name: str, form: Form) -> Expr:
         cell, column_type = _given(name), self.types[name]
         kind = column_type.kind
-        if kind == "number" and not self._sqlite and not column_type.integer:
+        if (
+            kind == "number"
+            and not self._sqlite
+            and not column_type.integer
+            and form != "unchecked"
+        ):
             cell = sa.func.nullif(cell, sa.literal_column("'NaN'"))
         if form == "cell":
             return sa.cast(cell, sa.Text) if kind in ("text", "other", "empty") else cell

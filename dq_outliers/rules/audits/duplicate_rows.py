@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from dq_outliers import wording
 from dq_outliers.engines.layout import combined_codes
+from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import NotSuited
+from dq_outliers.numerics.arrays import Ints
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding
 
@@ -27,8 +30,9 @@ class DuplicateRows(RowRule, TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         whole = table.fetch(names)
         # Each column leaves fewer rows that might still repeat, and most tables soon have none.
-        rows, codes = np.arange(whole.row_count), np.zeros(whole.row_count, int)
-        for name in names:
+        rows = _repeating_a_number(whole, names)
+        codes = np.zeros(len(rows), int)
+        for name in names if len(rows) else ():
             part = whole if len(rows) == whole.row_count else whole.part(rows)
             codes = combined_codes([part.column(name)], codes)
             repeats = np.bincount(codes)[codes] > 1
@@ -76,3 +80,16 @@ class DuplicateRows(RowRule, TableRule):
             counts = np.bincount(sample.column(name).codes().codes + 1)
             agree.append(((counts * (counts - 1.0)).sum() + 1) / sample.row_count**2)
         return bool(np.prod(sorted(agree)[:3]) * table.row_count**2 / 2 < 1)
+
+
+def _repeating_a_number(table: MemoryTable, names: list[str]) -> Ints:
+    """A first sieve, by a column of numbers that hardly repeat. Sorting takes less room than hashing."""
+    for name in names:
+        if table.type_of(name).kind == "number" and table.numbers(name).count[0] == table.row_count:
+            glance = table.at_most(1000).column(name).raw()
+            if len(np.unique(glance)) == len(glance):
+                ordered = np.sort(values := table.column(name).raw())
+                return np.flatnonzero(
+                    pd.Index(values, copy=False).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+                )
+    return np.arange(table.row_count)

@@ -8,7 +8,7 @@ from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Floats, Ints
-from dq_outliers.numerics.rolling import mad_at_most, rolling_median, window_mad
+from dq_outliers.numerics.rolling import far_out, rolling_median, window_mad
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.detector import Detector
@@ -50,59 +50,75 @@ class RollingHampel(Detector, ColumnRule):
         return group_by_group(ordered, lambda part: self._judge(part, name))
 
     def _judge(self, table: MemoryTable, name: str) -> Finding:
-        cells = table.column(name).floats()
-        finite = np.isfinite(cells)
-        values, rows = (cells, None) if finite.all() else (cells[finite], np.flatnonzero(finite))
-        if len(values) < 3:
-            raise TooFew(
-                f"{wording.named(name)} has {wording.counted(len(values), 'value')},"
-                " too few to judge."
-            )
-        window = min(self.window, len(values) - 1 + len(values) % 2)
-        medians = rolling_median(values, window)
-        apart = np.abs(values - medians)
-        noise = table.type_of(name).noise
-
-        def scores(at: Ints) -> Floats:
-            scale, least = (
-                MAD_TO_SIGMA * window_mad(values, medians, window, at),
-                noise * np.abs(medians[at]),
-            )
-            if ((scale <= least) & (apart[at] > least)).any():
-                scale = np.where(scale > least, scale, numbers_of(values - medians).robust_scale())
-            return np.where(apart[at] > least, apart[at] / scale, 0)
-
-        suspects = mad_at_most(values, medians, window, apart / (self.threshold * MAD_TO_SIGMA))
-        found = scores(suspects)
-        past = found > self.threshold * (1 + 1e-12)
-        infinite = np.flatnonzero(np.isinf(cells)) if rows is not None else np.zeros(0, int)
-        flagged = np.append(suspects[past] if rows is None else rows[suspects[past]], infinite)
-        flags = table.flags(flagged, np.append(found[past], np.abs(cells[infinite])))
-        subject = f"{len(values) + len(infinite):,} values of {wording.named(name)}"
-        message = f"None of {subject} stands out from the {window:,} around it."
+        series = _Series(table, name, self.window)
+        suspects = far_out(
+            series.values, series.medians, series.window, self.threshold * MAD_TO_SIGMA
+        )
+        scores = series.scores(suspects)
+        past = scores > self.threshold * (1 + 1e-12)
+        flagged = np.append(series.rows_of(suspects[past]), series.infinite)
+        flags = table.flags(flagged, np.append(scores[past], np.full(len(series.infinite), np.inf)))
+        evaluated = len(series.values) + len(series.infinite)
+        subject, column = f"{evaluated:,} values of {wording.named(name)}", table.column(name)
+        message = f"None of {subject} stands out from the {series.window:,} around it."
         if flags.count:
             row = int(flagged[flags.worst(1)[0]])
-            local = medians[min(int(finite[:row].sum()), len(medians) - 1)]
+            local = series.medians.take(series.finite[:row].sum(), mode="clip")
             message = (
-                f"{flags.count:,} of {subject}"
-                f" {wording.agreeing(flags.count, 'stands', 'stand')} out from the"
-                f" {window:,} around; the worst is {wording.cell(table.column(name).cell(row))} in"
-                f" {table.row_name(row)}, amid"
-                f" {wording.cell(table.column(name).units.restore(local), 5)}."
+                f"{flags.count:,} of {subject} {wording.agreeing(flags.count, 'stands', 'stand')} out"
+                f" from the {series.window:,} around; the worst is {wording.cell(column.cell(row))} in"
+                f" {table.row_name(row)}, amid {wording.cell(column.units.restore(local), 5)}."
             )
-
-        def all_scores() -> tuple[Ints, Floats]:
-            everything = np.where(np.isinf(cells), np.inf, np.nan)
-            everything[finite] = scores(np.arange(len(values)))
-            return table.in_root(np.arange(len(cells))), everything
-
         return Finding(
             "counted",
             [name],
             message,
-            len(values) + len(infinite),
+            evaluated,
             flags,
-            {"window": window},
+            {"window": series.window},
             chart=lambda: charts.series(table, name, flags, in_order=not self.order_by),
-            scores=all_scores,
+            scores=lambda: (
+                table.in_root(np.arange(table.row_count)),
+                _Series(table, name, self.window).all_scores(),
+            ),
         )
+
+
+class _Series:
+    """A column's finite values in order, and their rolling medians."""
+
+    def __init__(self, table: MemoryTable, name: str, window: int) -> None:
+        cells = table.column(name).floats()
+        self.finite, self.infinite = np.isfinite(cells), np.flatnonzero(np.isinf(cells))
+        self.values = cells if self.finite.all() else cells[self.finite]
+        if (count := len(self.values)) < 3:
+            raise TooFew(
+                f"{wording.named(name)} has {wording.counted(count, 'value')}, too few to judge."
+            )
+        self.window = min(window, count - 1 + count % 2)
+        self.medians = rolling_median(self.values, self.window)
+        self._noise = table.type_of(name).noise
+
+    def rows_of(self, places: Ints) -> Ints:
+        gaps = np.flatnonzero(~self.finite)
+        return places + np.searchsorted(gaps - np.arange(len(gaps)), places, side="right")
+
+    def scores(self, places: Ints) -> Floats:
+        apart, least = (
+            np.abs(self.values[places] - self.medians[places]),
+            self._noise * np.abs(self.medians[places]),
+        )
+        scale = MAD_TO_SIGMA * window_mad(self.values, self.medians, self.window, places)
+        if ((scale <= least) & (apart > least)).any():
+            scale = np.where(
+                scale > least, scale, numbers_of(self.values - self.medians).robust_scale()
+            )
+        return np.where(apart > least, apart / scale, 0)
+
+    def all_scores(self) -> Floats:
+        scores = np.full(len(self.finite), np.nan)
+        scores[self.infinite], scores[self.finite] = (
+            np.inf,
+            self.scores(np.arange(len(self.values))),
+        )
+        return scores
