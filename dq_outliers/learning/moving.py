@@ -25,8 +25,6 @@ def why_it_moves(column: Sequence[Seen]) -> str | None:
         return None if _never_changes(column) else "the same throughout a batch"
     if largest.kind not in ORDERED:
         return _text_that_moves(column, largest)
-    if not all(len(seen.ordered) for seen in column):
-        return None
     is_counted = role_of(largest.table.numbers(largest.name)) == IDENTIFIER
     if is_counted and (len(column) < 3 or _drifts(column)):
         return IDENTIFIER
