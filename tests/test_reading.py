@@ -51,7 +51,7 @@ def read(tmp_path):
         CLEAN.replace("2026-03-25", "3/25/26").replace("2026-04-03", "4/3/26"),
         CLEAN.replace("2026-03-25", "25-Mar-2026").replace("2026-04-03", '"April 3, 2026"'),
     ],
-    ids=lambda content: ascii(content)[:30],
+    ids=lambda content: type(content).__name__,
 )
 def test_a_file_as_people_save_it(read, content):
     frame = read(content)

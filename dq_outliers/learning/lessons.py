@@ -111,12 +111,13 @@ def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
         return float(bound)
     # These values keep to one side of zero, and will unless their tail is heading across it.
     heading = top + 3 * (top - shoulder)
-    is_skewed = median - at_shares(ordered, [0.05])[0] > 1.3 * (shoulder - median)
+    far, near = at_shares(ordered, [0.01, 0.99])
+    is_skewed = median - far > 1.8 * (near - median)
     if np.count_nonzero(np.diff(ordered)) < 20 if heading < 0 else is_skewed:
         heading = 0.0  # small counts may reach zero, and amounts crowd against it without crossing
     return (
         0.0
-        if top == 0 == ordered[-3]
+        if top == 0 == ordered[-3 - len(ordered) // 100]
         else float(min(bound, heading if heading > 0 else heading / 4))
     )
 
