@@ -70,7 +70,6 @@ class Dates:
         )
         is_month = ~matching(text.fill_null(""), r"^\d{4}-(1[3-9]|[2-9]\d)-")
         if (left := dates.isna().to_numpy() & self.possible & is_month).any():
-            dates[left] = pd.to_datetime(
-                spellings[left], format="mixed", errors="coerce", utc=True
-            ).dt.as_unit("us")
+            others = pd.to_datetime(spellings[left], format="mixed", errors="coerce", utc=True)
+            dates = dates.fillna(others.dt.as_unit("us"))
         return dates if matching(self._text, _ZONED).any() else dates.dt.tz_localize(None)
