@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from string import ascii_lowercase, digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,20 @@ from dq_outliers.numerics.tokens import Cells, Text
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 DATE_LIKE = r"^(\d{4}[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d\d)"
 _DATE_SHAPE = 7  # one character cannot be a digit, a letter and a mark, so no word has this shape
-_LENGTHS = [2, 3, 4, 6, 9, 14, 22]
+_LENGTH_CLASSES = np.searchsorted([2, 3, 4, 6, 9, 14, 22], np.arange(23), "right")
+_OPENS_A_NUMBER = 8
+_MEMBERS = {1: " -/:@", 2: ascii_lowercase, 4: digits, _OPENS_A_NUMBER: f"{digits}+-."}
+_CLASSES = bytes(sum(bit for bit, some in _MEMBERS.items() if chr(at) in some) for at in range(256))
 
 
 def as_text(values: Any) -> Any:
     """Distinct values as an Arrow array of strings."""
     if isinstance(values.dtype, pd.StringDtype | pd.ArrowDtype) and values.dtype.kind in "OU":
-        return pa.table({"text": values.array})[0].cast(pa.large_string()).combine_chunks()
+        return (
+            pa.table({"text": pd.array(values, copy=False)})[0]
+            .cast(pa.large_string())
+            .combine_chunks()
+        )
     return pa.array([str(value).encode(errors="replace") for value in values], pa.large_string())
 
 
@@ -35,29 +43,37 @@ def matching(text: Any, pattern: str) -> Any:
 def cells_of(column: Column) -> Cells:
     """Text that spells a number counts as one, since a slid row makes a whole column text."""
     if column.type.kind == "date" and column.strays is None:  # as it would be among text
-        date = Text(
-            -column.missing().astype(np.int8), np.zeros(1, np.int64), np.array([_DATE_SHAPE])
-        )
-        return Cells(np.full(len(date.codes), np.nan), date)
-    if column.type.kind in ORDERED and column.strays is None:
+        spelling = pa.array([""], pa.large_string())
         return Cells(
-            column.floats() + column.units.origin if column.units.origin else column.floats()
+            None, Text(-column.missing().astype(np.int8), spelling, np.array([_DATE_SHAPE]))
         )
+    if column.type.kind in ORDERED and column.strays is None:
+        origin = column.units.origin
+        return Cells(column.floats() + origin if origin else np.ascontiguousarray(column.floats()))
     codes, values = column.codes()
     text = pc.utf8_trim_whitespace(as_text(values))
-    is_number, lengths = matching(text, NUMBER), np.asarray(pc.utf8_length(text))
+    lengths, (openings, classes) = np.asarray(pc.utf8_length(text)), _characters(text)
+    is_number, is_date = np.zeros((2, len(text)), bool)
+    numeric = text.filter(may_be := (openings & _OPENS_A_NUMBER > 0) & (lengths > 0))
+    is_number[may_be], is_date[may_be] = matching(numeric, NUMBER), matching(numeric, DATE_LIKE)
     numbers = np.full(len(text) + 1, np.nan)
     numbers[:-1][is_number] = np.asarray(text.filter(is_number).cast(pa.float64()))
-    shapes = np.searchsorted(_LENGTHS, lengths, "right")
-    for pattern in (r"\d", r"[a-z]", r"[ \-/:@]"):
-        shapes = 2 * shapes + matching(text, pattern)
-    is_word, is_date = ~is_number & (lengths > 0), matching(text, DATE_LIKE)
+    shapes = 8 * _LENGTH_CLASSES.take(lengths, mode="clip") + (classes & 7)
     shapes[is_date] = _DATE_SHAPE
-    hashes, spelt = np.zeros(len(text), np.int64), is_word & ~is_date
-    words = np.asarray(pc.utf8_lower(text.filter(spelt)), object)
-    hashes[spelt] = pd.util.hash_array(words, categorize=False).view(np.int64)
-    is_word = np.append(is_word, False)
-    return Cells(numbers[codes], Text(np.where(is_word[codes], codes, -1), hashes, shapes))
+    spellings = pc.utf8_lower(pc.if_else(is_date, "", text) if is_date.any() else text)
+    is_word = np.append(~is_number & (lengths > 0), False)
+    words = codes if is_word[:-1].all() else np.where(is_word[codes], codes, -1)
+    return Cells(numbers[codes] if is_number.any() else None, Text(words, spellings, shapes))
+
+
+def _characters(text: Any) -> tuple[Ints, Ints]:
+    """The classes of each text's first byte, and of all its bytes. Patterns take ten times as long."""
+    _, offsets, content = text.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(text) + 1)
+    classes = np.frombuffer(
+        content.to_pybytes()[: starts[-1]].translate(_CLASSES) + b"\0", np.uint8
+    )
+    return classes[starts[:-1]], np.bitwise_or.reduceat(classes, starts)[:-1]
 
 
 class Classes(NamedTuple):
@@ -72,9 +88,10 @@ def classes_of(column: Column, most: int) -> Classes:
     if column.type.kind in ORDERED:
         values = column.floats()
         present = ~np.isnan(values)
-        if len(np.unique(values[present])) > most:
-            edges = np.unique(np.quantile(values[present], np.arange(most) / most, method="lower"))
-            ends = [column.units.restore(edge) for edge in [*edges, values[present].max()]]
+        ordered = np.sort(values[present])
+        if np.count_nonzero(ordered[1:] != ordered[:-1]) >= most:
+            edges = np.unique(ordered[(np.arange(most) / most * (len(ordered) - 1)).astype(int)])
+            ends = [column.units.restore(edge) for edge in [*edges, ordered[-1]]]
             labels = [f"is {wording.span(*ends[at : at + 2])}" for at in range(len(edges))]
             codes = np.where(present, np.searchsorted(edges, values, "right"), 0)
             return Classes(codes, ["is missing", *labels])

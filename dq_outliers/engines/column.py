@@ -23,7 +23,16 @@ from dq_outliers.engines.types import (
     Units,
     in_python,
 )
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, some_positions
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    Bools,
+    Floats,
+    Ints,
+    filled,
+    finite_values,
+    some_positions,
+)
+from dq_outliers.threads import cached
 
 _KINDS_OF_CELL: tuple[tuple[Any, Kind], ...] = (
     (bool | np.bool_, "boolean"),
@@ -43,9 +52,11 @@ class Codes(NamedTuple):
 
 
 class Column:
-    def __init__(self, series: pd.Series, whole: Column | None = None) -> None:
-        """`whole` is the column that this is part of, whose type and units it keeps."""
-        self._given, self._whole = series, whole
+    def __init__(self, series: pd.Series) -> None:
+        self._given = series
+
+    def __len__(self) -> int:
+        return len(self._given)
 
     @property
     def type(self) -> ColumnType:
@@ -60,64 +71,112 @@ class Column:
     def strays(self) -> Bools | None:
         return self._typed[2]
 
-    def part(self, rows: Ints) -> Column:
-        return Column(self._given.iloc[rows], self._whole or self)
+    def part(self, rows: slice | Ints) -> Column:
+        """Some rows, which keep the whole column's type and units."""
+        return _Part(self, rows)
 
     def cell(self, row: int) -> Any:
-        return _cell(self._given.iloc[row])
+        return _cell(self._given.array[row])
 
     def cells(self, rows: Ints) -> list[Any]:
         return [_cell(value) for value in self._given.array[rows]]
 
     def missing(self) -> Bools:
         if self.type.kind == "number" and self.strays is None and not self.type.integer:
-            return np.asarray(np.isnan(self.raw()))
-        missing: Bools = self._given.isna().to_numpy()
-        return missing
+            return filled(lambda block: np.isnan(self.raw(block)), len(self), bool, 8 * BLOCK)
+        return np.asarray(self._given.array.isna())
 
-    @cached_property
+    @cached
     def units(self) -> Units:
-        if self._whole:
-            return self._whole.units
         if self.type.integer and self.series.dtype.itemsize == 8:
-            some = self.series.iloc[some_positions(len(self.series), 1001)].dropna()
+            some = self.series.array[some_positions(len(self), 1001)].dropna()
             middle = int(np.sort(some.to_numpy())[len(some) // 2]) if len(some) else 0
             return Units(self.type, middle if abs(middle) > LARGE_INTEGER else 0)
         return Units(self.type)
 
-    def raw(self) -> NDArray[Any]:
+    def raw(self, rows: slice | Ints = slice(None)) -> NDArray[Any]:
         """The values in `units`, without a copy where the dtype allows it. Missing ones are NaN."""
-        series, kind = self.series, self.type.kind
+        if (array := self._as_stored) is not None:
+            return np.asarray(array[rows])
+        if isinstance(rows, slice) and rows == slice(None) and len(self) > BLOCK:
+            return filled(self.raw, len(self))
+        return self._converted(self.series.array[rows])
+
+    def floats(self, rows: slice | Ints = slice(None)) -> Floats:
+        return self.raw(rows).astype(float, copy=False)
+
+    def finite(self) -> Floats:
+        """A copy of the finite values."""
+        return finite_values(self.raw, len(self))
+
+    def ordered(self) -> Floats:
+        values = self.finite()
+        values.sort()
+        return values
+
+    @cached
+    def _as_stored(self) -> NDArray[Any] | None:
+        """The column's own buffer, if that already holds the values in `units`."""
+        series = self.series
+        if self.type.kind not in ("number", "boolean") or self.units.origin:
+            return None
+        if isinstance(series.dtype, np.dtype):
+            return np.asarray(series.array)
+        if isinstance(series.dtype, pd.ArrowDtype) and self.type.kind == "number":
+            chunks = series.array.__arrow_array__()
+            if chunks.num_chunks == 1 and not chunks.null_count:
+                return np.asarray(chunks.chunk(0))
+        return None
+
+    def _converted(self, cells: Any) -> NDArray[Any]:
+        kind = self.type.kind
         if kind in ("date", "duration"):
-            ticks = (series.dt.tz_convert(None) if self.type.zone else series).to_numpy()
+            ticks = np.asarray(cells.tz_convert(None) if self.type.zone else cells)
             seconds: Floats = ticks.view(np.int64) / _TICKS[np.datetime_data(ticks.dtype)[0]]
             seconds[np.isnat(ticks)] = np.nan
             return seconds
         if kind not in ("number", "boolean"):
-            return np.full(len(series), np.nan)
+            return np.full(len(cells), np.nan)
         if origin := self.units.origin:
-            whole = series.fillna(origin).to_numpy(
-                np.uint64 if series.dtype.kind == "u" else np.int64
-            )
+            whole = cells.to_numpy(np.uint64 if cells.dtype.kind == "u" else np.int64, na_value=0)
             # In halves, because the difference itself may not fit in 64 bits.
             high = ((whole >> 32).astype(float) - (origin >> 32)) * 2.0**32
             shifted = high + ((whole & 0xFFFFFFFF).astype(float) - (origin & 0xFFFFFFFF))
-            return np.where(series.isna(), np.nan, shifted)
-        if isinstance(series.dtype, np.dtype):
-            return np.asarray(series)
-        if isinstance(series.dtype, pd.ArrowDtype) and kind == "number":
-            return np.asarray(pa.array(series).to_numpy(zero_copy_only=False))
-        return np.asarray(series.to_numpy(float, na_value=np.nan))
-
-    def floats(self) -> Floats:
-        return self.raw().astype(float, copy=False)
+            return np.where(cells.isna(), np.nan, shifted)
+        if isinstance(cells.dtype, pd.ArrowDtype) and kind == "number":
+            return np.asarray(cells.__arrow_array__().to_numpy())
+        return np.asarray(cells.to_numpy(float, na_value=np.nan))
 
     def codes(self) -> Codes:
         """Numbered by first appearance. Strays keep their own value."""
         cells = self._comparable_cells()
         if self.type.kind == "number" and isinstance(cells.dtype, pd.ArrowDtype):
             cells = cells.mask(self.missing())
-        return Codes(*pd.factorize(cells))
+        values = (
+            cells.to_numpy()
+            if isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM"
+            else cells.array
+        )
+        return Codes(*pd.factorize(values, size_hint=min(len(self), 1 << 12)))
+
+    def identities(self) -> NDArray[Any]:
+        """Numbers that are equal exactly where the cells are. Missing ones are NaN."""
+        if self.type.kind == "number" and self.strays is None and not self.units.origin:
+            values = self.raw()
+            if not self.type.integer or not np.fmax.reduce(np.abs(values, dtype=float)) >= 2**53:
+                return values
+        codes = self.codes().codes
+        return np.where(codes < 0, np.nan, codes)
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """Equal cells get equal numbers, in any column of this kind. Others seldom do."""
+        if self.type.kind in ORDERED:
+            values = self.floats() + float(self.units.origin)  # also turns -0.0 into 0.0
+            values[np.isnan(values)] = np.nan
+            return values.view(np.uint64)
+        codes, distinct = self.codes()
+        hashes = np.fromiter(map(hash, np.asarray(distinct, object)), np.int64, len(distinct))
+        return np.asarray(np.append(hashes, 0).view(np.uint64)[codes])
 
     def differs(self, other: Column) -> Bools:
         """Where two columns of one kind differ. Missing cells are equal."""
@@ -160,8 +219,55 @@ class Column:
     def _typed(self) -> tuple[ColumnType, pd.Series, Bools | None]:
         series = _plain(self._given)
         if series.dtype == object:
-            return _from_objects(series, self._whole.type.kind if self._whole else None)
+            return _from_objects(series)
         return _type_of(series.dtype), series, None
+
+
+class _Part(Column):
+    """Takes from the whole only what is asked of it."""
+
+    def __init__(self, whole: Column, rows: slice | Ints) -> None:
+        self._whole, self._rows, self.units = whole, rows, whole.units
+
+    def __len__(self) -> int:
+        rows = self._rows
+        return len(range(len(self._whole))[rows] if isinstance(rows, slice) else rows)
+
+    @property
+    def type(self) -> ColumnType:
+        return self._whole.type
+
+    @cached
+    def _given(self) -> pd.Series:  # type: ignore[override]
+        return _rows_of(self._whole._given, self._rows)
+
+    @cached
+    def series(self) -> pd.Series:
+        whole = self._whole
+        return self._given if whole.series is whole._given else _rows_of(whole.series, self._rows)
+
+    @cached
+    def strays(self) -> Bools | None:
+        strays = self._whole.strays
+        return strays[self._rows] if strays is not None and strays[self._rows].any() else None
+
+    def raw(self, rows: slice | Ints = slice(None)) -> NDArray[Any]:
+        """Gathered anew each time, or a subset of the rows would keep a copy of every column."""
+        if isinstance(self._rows, slice):
+            return self._whole.raw(self._rows)[rows]
+        stored = self._whole._as_stored
+        return super().raw(rows) if stored is None else stored[self._rows[rows]]
+
+    def cell(self, row: int) -> Any:
+        return (
+            super().cell(row)
+            if isinstance(self._rows, slice)
+            else self._whole.cell(self._rows[row])
+        )
+
+
+def _rows_of(series: pd.Series, rows: slice | Ints) -> pd.Series:
+    return pd.Series(series.array[rows], dtype=series.dtype, copy=False)
 
 
 def _cell(value: Any) -> Any:
@@ -211,11 +317,9 @@ def _type_of(dtype: Any) -> ColumnType:
     return ColumnType("text" if is_text else "other")
 
 
-def _from_objects(
-    series: pd.Series, kind: Kind | None
-) -> tuple[ColumnType, pd.Series, Bools | None]:
+def _from_objects(series: pd.Series) -> tuple[ColumnType, pd.Series, Bools | None]:
     """An object column is of the kind that most of its cells are, and a tenth suffices for numbers."""
-    if kind in (None, "text") and len(series) and dtypes.infer_dtype(series) == "string":
+    if len(series) and dtypes.infer_dtype(series) == "string":
         return ColumnType("text"), series, None
     present = series.notna().to_numpy()
     codes, classes = pd.factorize(np.frompyfunc(type, 1, 1)(series.to_numpy()))
@@ -225,7 +329,7 @@ def _from_objects(
     )
     counts = np.bincount(codes[present], minlength=len(kinds))
     totals = {str(one): counts[kinds == one].sum() for one in kinds[counts > 0]}
-    chosen: Any = kind or max(
+    chosen: Any = max(
         totals, key=lambda one: totals[one] * (9 if one in ORDERED else 1), default="empty"
     )
     if chosen not in ORDERED:

@@ -1,99 +1,202 @@
-"""Arranges rows by group, so that numpy can work on all the groups at once."""
+"""Arranges rows by group, so that numpy can work on many groups at once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from dq_outliers.engines.column import Column
-from dq_outliers.numerics.arrays import Floats, Ints, in_threads
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    Reader,
+    blocks,
+    by_block,
+    filled,
+    position_type,
+    runs,
+)
+from dq_outliers.threads import in_threads
 
 _WIDTHS_PER_DOUBLING = 6
 
 
-def combined_codes(columns: Sequence[Column], combined: Any = None) -> Ints:
+def combined_codes(columns: Sequence[Column]) -> Ints:
     """One code for each distinct row, counting from 0. Missing cells are equal."""
-    if combined is None and len(columns) == 1 and (dense := _dense(columns[0])) is not None:
+    combined = _codes(columns[0])
+    for column in columns[1:]:
+        combined = refined(combined, column)
+    return combined
+
+
+def refined(codes: Ints, column: Column) -> Ints:
+    """Codes that also tell apart the rows in which a column differs."""
+    own = _codes(column)
+    kinds = int(own.max(initial=0)) + 1
+    pairs = filled(lambda block: codes[block] * np.int64(kinds) + own[block], len(own), np.int64)
+    dense = _dense(pairs)
+    return pd.factorize(pairs)[0].astype(position_type(len(pairs))) if dense is None else dense
+
+
+def _codes(column: Column) -> Ints:
+    is_plain = column.type.integer and column.raw(slice(0, 1)).dtype.kind == "i"
+    if is_plain and (dense := _dense(column.raw())) is not None:
         return dense
-    for column in columns:
-        codes, values = column.codes()
-        if combined is None and (not len(codes) or codes.min() >= 0):
-            combined = codes
-        else:
-            earlier = 0 if combined is None else combined
-            combined = pd.factorize(earlier * (len(values) + 1) + codes + 1)[0]
-    return np.asarray(combined)
+    codes, values = column.codes()
+    codes[codes < 0] = len(values)
+    return codes.astype(position_type(len(codes)))
 
 
-def _dense(column: Column) -> Ints | None:
+def _dense(values: NDArray[Any]) -> Ints | None:
     """Integers in a narrow range need no hashing."""
-    if not column.type.integer or (values := column.raw()).dtype != np.int64 or not len(values):
+    if values.dtype.kind != "i" or not len(values):
         return None
-    if int(values.max()) - int(low := values.min()) > len(values):
+    low, high = int(values.min()), int(values.max())
+    if high - low > len(values):
         return None
-    values = values - low
-    occurs = np.bincount(values) > 0
-    return np.asarray(values if occurs.all() else (np.cumsum(occurs) - 1).take(values))
+    dtype, occurs = position_type(len(values)), np.zeros(high - low + 1, bool)
+    codes = filled(lambda block: np.subtract(values[block], low, dtype=int), len(values), dtype)
+    for block in blocks(len(codes)):
+        occurs[codes[block]] = True
+        if len(occurs) <= BLOCK and occurs.all():
+            return codes
+    numbered = np.cumsum(occurs, dtype=dtype) - 1
+    by_block(lambda block: codes.__setitem__(block, numbered.take(codes[block])), len(codes))
+    return codes
+
+
+def first_rows(codes: Ints, kinds: int) -> Ints:
+    """Where each code first appears."""
+    first = np.full(kinds, len(codes), position_type(len(codes)))
+    for block in blocks(len(codes)):
+        np.minimum.at(first, codes[block], np.arange(block.start, block.stop, dtype=first.dtype))
+        if kinds <= BLOCK and first.max(initial=0) < len(codes):
+            break
+    return first
+
+
+class Piece(NamedTuple):
+    """Some groups that stand side by side in the flat array."""
+
+    groups: Ints
+    widths: Ints
+    places: slice
+
+    def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
+        """From an entry for each of these groups to one for each of their places."""
+        return np.repeat(per_group, self.widths) if len(self.widths) > 1 else per_group
+
+    def reduce(self, combine: np.ufunc, flat: NDArray[Any], dtype: type = float) -> NDArray[Any]:
+        edges = np.cumsum(self.widths) - self.widths
+        return np.asarray(combine.reduceat(flat, edges, dtype=dtype))
 
 
 class Layout:
     """Each group has a stretch of one flat array, padded with NaN to one of a few widths."""
 
     def __init__(self, codes: Ints) -> None:
-        self.codes = codes
-        self.sizes: Ints = np.bincount(codes)
+        self.codes, kinds = codes, int(codes.max(initial=-1)) + 1
+        self._block = max(BLOCK, 8 * kinds)
+        self._counts = np.array(
+            by_block(
+                lambda rows: np.bincount(codes[rows], minlength=kinds), len(codes), self._block
+            )
+        )
+        self.sizes: Ints = self._counts.sum(axis=0)
         steps = np.ceil(np.log2(self.sizes) * _WIDTHS_PER_DOUBLING) / _WIDTHS_PER_DOUBLING
-        widths = np.maximum((2**steps).astype(int), self.sizes)
-        self._by_width = np.argsort(widths, kind="stable")
-        self._widths = widths[self._by_width]
-        self._edges = np.cumsum(self._widths) - self._widths
-        self.starts: Ints = np.empty_like(self._edges)
-        self.starts[self._by_width] = self._edges
+        # A large group is sorted by itself, and needs no padding to match others.
+        widths = np.maximum((2**steps).astype(int) * (self.sizes < BLOCK // 8), self.sizes)
+        by_width = np.argsort(widths, kind="stable")
+        widths = widths[by_width]
+        edges = np.append(0, np.cumsum(widths))
+        self.starts: Ints = np.empty(kinds, int)
+        self.starts[by_width], self._length = edges[:-1], int(edges[-1])
+        cuts = np.unique(np.searchsorted(edges, [*range(0, self._length, BLOCK), self._length]))
+        self._pieces = [
+            Piece(by_width[first:last], widths[first:last], slice(edges[first], edges[last]))
+            for first, last in pairwise(cuts)
+        ]
+
+    def _order(self, rows: slice) -> Ints:
+        codes, small = self.codes[rows], len(self.sizes) <= 1 << 16  # numpy sorts 16 bits by radix
+        return np.argsort(codes.astype(np.uint16) if small else codes, kind="stable")
 
     @cached_property
     def order(self) -> Ints:
         """Positions, group after group."""
-        small = len(self.sizes) <= 1 << 16  # numpy sorts 16-bit keys by radix
-        return np.argsort(self.codes.astype(np.uint16) if small else self.codes, kind="stable")
+        return self._order(slice(None)).astype(position_type(len(self.codes)))
 
     @cached_property
     def first_rows(self) -> Ints:
-        return np.asarray(self.order[np.cumsum(self.sizes) - self.sizes])
+        return first_rows(self.codes, len(self.sizes))
 
     def members(self) -> list[Ints]:
         return np.split(self.order, np.cumsum(self.sizes)[:-1])
 
     @cached_property
     def _slots(self) -> Ints:
-        slots = np.empty(len(self.codes), int)
-        gaps = np.repeat(self.starts - (np.cumsum(self.sizes) - self.sizes), self.sizes)
-        gaps += np.arange(len(slots))
-        slots[self.order] = gaps
+        slots = np.empty(len(self.codes), position_type(self._length))
+        free = self.starts + np.cumsum(self._counts, axis=0) - self._counts
+
+        def assign(rows: slice) -> None:
+            counts = self._counts[at := rows.start // self._block]
+            places = np.repeat(
+                (free[at] - (np.cumsum(counts) - counts)).astype(slots.dtype), counts
+            )
+            places += np.arange(len(places), dtype=slots.dtype)
+            slots[rows][self._order(rows)] = places
+
+        by_block(assign, len(slots), self._block)
         return slots
 
-    def padded(self, values: NDArray[Any]) -> Floats:
-        flat = np.full(self._widths.sum(), np.nan)
-        flat[self._slots] = values
+    def padded(self, read: Reader) -> Floats:
+        slots, flat = self._slots, np.full(self._length, np.nan)
+        by_block(lambda rows: flat.__setitem__(slots[rows].astype(np.intp), read(rows)), len(slots))
         return flat
 
-    def spread(self, per_group: Floats) -> Floats:
-        return np.repeat(per_group[self._by_width], self._widths)
-
     def sort(self, flat: Floats) -> None:
-        widths, firsts, counts = np.unique(self._widths, return_index=True, return_counts=True)
-        matrices = [
-            part
-            for width, start, count in zip(widths, self._edges[firsts], counts, strict=True)
-            for part in np.array_split(flat[start : start + width * count].reshape(count, width), 2)
-        ]
-        in_threads(lambda matrix: matrix.sort(axis=1), matrices, len(flat) > 200_000)
+        def sort(piece: Piece) -> None:
+            start = piece.places.start
+            for width, count in zip(*np.unique(piece.widths, return_counts=True), strict=True):
+                flat[start : (start := start + width * count)].reshape(count, width).sort(axis=1)
 
-    def reduce(self, combine: np.ufunc, flat: NDArray[Any], dtype: type = float) -> NDArray[Any]:
-        totals: NDArray[Any] = np.empty(len(self.sizes), dtype)
-        totals[self._by_width] = combine.reduceat(flat, self._edges, dtype=dtype)
-        return totals
+        in_threads(sort, self._pieces)
+
+    def per_group(self, work: Callable[[Piece], Any]) -> NDArray[Any]:
+        """Joins the answers for the pieces. The last axis runs over the groups."""
+        parts = [np.asarray(part) for part in in_threads(work, self._pieces)]
+        whole = np.empty((*parts[0].shape[:-1], len(self.sizes)), parts[0].dtype)
+        for piece, part in zip(self._pieces, parts, strict=True):
+            whole[..., piece.groups] = part
+        return whole
+
+    def modes(self, read: Reader) -> Floats:
+        """Each group's commonest value, or NaN if it has no single one."""
+        flat = self.padded(read)
+        self.sort(flat)
+
+        def modes(piece: Piece) -> Floats:
+            values, edges = flat[piece.places], np.cumsum(piece.widths) - piece.widths
+            repeats = values[1:] == values[:-1]
+            repeats[edges[1:] - 1] = False
+            starts, stops = runs(repeats)
+            owners, lengths = np.searchsorted(edges, starts, "right") - 1, stops - starts
+            longest = np.zeros(len(edges), lengths.dtype)
+            np.maximum.at(longest, owners, lengths)
+            leads = lengths == longest[owners]
+            # Where no value repeats, there is a commonest only if there is just one.
+            found = np.where(
+                piece.reduce(np.add, ~np.isnan(values), int) == 1, values[edges], np.nan
+            )
+            found[owners[leads]] = values[starts[leads]]
+            found[np.bincount(owners[leads], minlength=len(edges)) > 1] = np.nan
+            return found
+
+        return self.per_group(modes)

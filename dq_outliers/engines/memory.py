@@ -13,8 +13,9 @@ import pandas as pd
 
 from dq_outliers import limits, wording
 from dq_outliers.engines.column import Column
+from dq_outliers.engines.grouped_numbers import GroupedNumbers
 from dq_outliers.engines.layout import Layout, combined_codes
-from dq_outliers.engines.memory_numbers import GroupedNumbers, WholeNumbers
+from dq_outliers.engines.memory_numbers import WholeNumbers
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.row_names import RowNames
@@ -25,15 +26,19 @@ from dq_outliers.numerics.arrays import (
     Bools,
     Floats,
     Ints,
+    blocks,
+    counts_of,
     greatest,
-    in_threads,
-    runs,
+    mixed,
+    rows_in,
     some_positions,
+    tallied,
 )
 from dq_outliers.numerics.ellipsoid import Ellipsoid
+from dq_outliers.threads import in_threads, threads_for
 
 _Answer = TypeVar("_Answer")
-_THREADED_ROWS = 50_000
+_COLUMNS_A_THREAD = 3
 _GLANCE = 256
 _SKETCHED_ROWS = 500_000
 
@@ -63,6 +68,7 @@ class MemoryTable(Table):
 
     def _become(self, rows: Ints | None, by: tuple[str, ...]) -> None:
         self.rows, self._by = rows, by
+        self._row_count = len(self.frame) if rows is None else len(rows)
         self.known: dict[Hashable, Any] = {}
         self._columns: dict[str, Column] = {}
         self._views: dict[Hashable, MemoryTable] = {}
@@ -106,7 +112,7 @@ class MemoryTable(Table):
 
     @property
     def row_count(self) -> int:
-        return len(self.frame) if self.rows is None else len(self.rows)
+        return self._row_count
 
     @cached_property
     def layout(self) -> Layout:
@@ -131,6 +137,9 @@ class MemoryTable(Table):
             raise Unfit(f"This rule judges at most {limits.PARTS:,} groups.", *self._by)
         return [self.part(rows) for rows in self.layout.members()] if self._by else [self]
 
+    def has(self, name: str) -> bool:
+        return name in self._places
+
     def type_of(self, name: str) -> ColumnType:
         return self.root.column(name).type
 
@@ -140,7 +149,7 @@ class MemoryTable(Table):
         with self._lock:
             if (where, by) not in self._views:
                 meets = [self.meets(condition) for condition in where]
-                rows = np.flatnonzero(np.logical_and.reduce(meets)) if where else None
+                rows = rows_in(np.logical_and.reduce(meets)) if where else None
                 self._views[where, by] = self.part(rows, by)
             return self._views[where, by]
 
@@ -160,7 +169,7 @@ class MemoryTable(Table):
         return inside
 
     def holding(self, condition: Condition) -> Flags:
-        return self.flags(np.flatnonzero(self.meets(condition)))
+        return self.flags(rows_in(self.meets(condition)))
 
     def numbers(self, name: str) -> Numbers:
         return (GroupedNumbers if self._by else WholeNumbers)(self, name)
@@ -168,65 +177,53 @@ class MemoryTable(Table):
     def _count(self, mask: Bools) -> Ints:
         if not self._by:
             return np.array([np.count_nonzero(mask)])
-        return np.bincount(self.layout.codes[mask], minlength=len(self.groups))
+        return counts_of(self.layout.codes[mask], len(self.groups))
 
     def present(self, name: str) -> Ints:
-        return self.groups.sizes - self._count(self.column(name).missing())
+        if (key := (name, "present")) not in self.known:
+            self.known[key] = self.groups.sizes - self._count(self.column(name).missing())
+        present: Ints = self.known[key]
+        return present
 
     def varies(self, name: str) -> Bools:
-        if not self._by and self.row_count > _GLANCE and self._glance().varies(name)[0]:
+        if not self._by and self.row_count > _GLANCE and self.at_most(_GLANCE).varies(name)[0]:
             return np.array([True])
         codes = self.column(name).codes().codes
         if not self._by:
             return np.array([codes.max(initial=0) > 0])
-        padded = self.layout.padded(np.where(codes < 0, np.nan, codes))
-        return self.layout.reduce(np.fmin, padded) < self.layout.reduce(np.fmax, padded)
-
-    def _glance(self) -> MemoryTable:
-        if "glance" not in self._views:
-            self._views["glance"] = self.part(some_positions(self.row_count, _GLANCE))
-        return self._views["glance"]
+        groups, some = self.layout.codes, np.full(len(self.groups), -1)
+        np.maximum.at(some, groups, codes)
+        return self._count((codes >= 0) & (codes != some[groups])) > 0
 
     def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
         column = self.column(name)
         if not self._by and column.type.kind == "number" and not column.units.origin:
             values = np.sort(column.floats())
-            values = values[: np.searchsorted(values, np.nan)]
-            # Only the runs of equal values need counting; the first few others make up the number.
-            starts, stops = runs(values[1:] == values[:-1])
-            top = {
-                float(values[starts[at]]): int(stops[at] - starts[at] + 1)
-                for at in greatest(stops - starts, most)
-            }
-            if len(top) < most:
-                top |= {
-                    float(value): 1
-                    for value in np.unique(values[: sum(top.values()) + most])
-                    if value not in top
-                }
-            return [list(top.items())[:most]]
+            values, counts = tallied(values[: np.searchsorted(values, np.nan)])
+            return [[(float(values[at]), int(counts[at])) for at in greatest(counts, most)]]
         codes, labels = column.codes()
-        rows = self.layout.members() if self._by else [slice(None)]
-        found = []
-        for members in (codes[part] for part in rows):
-            seen, counts = np.unique(members[members >= 0], return_counts=True)
-            found.append([(labels[seen[at]], int(counts[at])) for at in greatest(counts, most)])
-        return [[(in_python(value), count) for value, count in group] for group in found]
+
+        def top(seen: Ints, counts: Ints) -> list[tuple[Any, int]]:
+            best = greatest(counts, most)
+            return list(zip(map(in_python, labels[seen[best]]), counts[best].tolist(), strict=True))
+
+        if not self._by:
+            return [top(np.arange(len(labels)), counts_of(codes + 1, len(labels) + 1)[1:])]
+        groups = (codes[rows] for rows in self.layout.members())
+        return [top(*np.unique(some[some >= 0], return_counts=True)) for some in groups]
 
     def signature(self, name: str, thorough: bool) -> Sequence[Any]:
-        table = self if thorough or self._by else self._glance()
-        column = table.column(name)
-        if column.type.kind in ORDERED:
-            values = column.floats() + float(column.units.origin)  # also turns -0.0 into 0.0
-            values[np.isnan(values)] = np.nan
-            hashes = pd.util.hash_array(values)
-        else:
-            hashes = (column.codes().codes + 2).astype(np.uint64)
-        hashes *= pd.util.hash_array(np.arange(len(hashes)))
-        if not self._by:
-            return [int(hashes.sum())]
-        starts = np.cumsum(self.layout.sizes) - self.layout.sizes
-        return list(np.add.reduceat(hashes[self.layout.order], starts).tolist())
+        table = self if thorough or self._by else self.at_most(_GLANCE)
+        column, sums = table.column(name), np.zeros(len(table.groups), np.uint64)
+        for block in blocks(table.row_count):
+            hashes = mixed(
+                column.part(block).hashes() + np.arange(block.start, block.stop, dtype=np.uint64)
+            )
+            if self._by:
+                np.add.at(sums, self.layout.codes[block], hashes)
+            else:
+                sums += hashes.sum()
+        return list(sums.tolist())
 
     def mismatches(self, first: str, second: str) -> Ints:
         return self._count(self.column(first).differs(self.column(second)))
@@ -252,19 +249,27 @@ class MemoryTable(Table):
         return self
 
     def sketch(self, name: str) -> Floats:
-        values = self.at_most(_SKETCHED_ROWS).column(name).floats()
-        return np.sort(values[np.isfinite(values)])
+        return self.at_most(_SKETCHED_ROWS).column(name).ordered()
 
     def at_most(self, rows: int) -> MemoryTable:
         """This table, or a seeded sample of it in the same order."""
-        return self if self.row_count <= rows else self.part(some_positions(self.row_count, rows))
+        if self.row_count <= rows:
+            return self
+        if rows not in self._views:
+            self._views[rows] = self.part(some_positions(self.row_count, rows))
+        return self._views[rows]
 
     def run(self, tasks: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
         with np.errstate(all="ignore"):
-            return in_threads(lambda task: task(), tasks, self.row_count >= _THREADED_ROWS)
+            return self.each(lambda task: task(), tasks)
 
     def each(self, ask: Callable[[Any], _Answer], items: Sequence[Any]) -> list[_Answer]:
-        return in_threads(ask, items, self.row_count >= _THREADED_ROWS)
+        return in_threads(ask, items, self.threads)
+
+    @property
+    def threads(self) -> int:
+        """Each needs a few columns' worth of memory, so a narrow table shares out blocks instead."""
+        return min(threads_for(self.row_count), len(self.names) // _COLUMNS_A_THREAD)
 
 
 def numbers_of(values: Floats) -> Numbers:

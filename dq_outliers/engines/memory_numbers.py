@@ -1,9 +1,8 @@
-"""Statistics of a column that is in memory: whole, or in groups."""
+"""Statistics of a column that is in memory."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,12 +10,24 @@ from numpy.typing import NDArray
 
 from dq_outliers.engines.numbers import Moments, Numbers, Summary, badness, frozen, shared
 from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import Floats, Ints, by_block
+from dq_outliers.numerics.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    by_block,
+    filled,
+    finite_values,
+    positions_where,
+)
 from dq_outliers.numerics.peeling import Core, Tails
 from dq_outliers.numerics.selection import select
+from dq_outliers.threads import cached
 
 if TYPE_CHECKING:
     from dq_outliers.engines.memory import MemoryTable
+
+Beside = Callable[[Floats], Floats]
+"""Arranges one number a group to meet some of the values."""
 
 _SORTED_BELOW = 20_000
 
@@ -27,79 +38,92 @@ class MemoryNumbers(Numbers):
     table: MemoryTable
 
     def __init__(self, table: MemoryTable, name: str) -> None:
-        self.table, self.name = table, name
-        self.units = table.column(name).units
+        self.table, self.name, self._column = table, name, table.column(name)
+        self.units = self._column.units
         self.key, self.known = name, table.known
         self._parent: Self | None = None
-        self._change: Callable[[Floats], Floats] = lambda values: values
-        self._keeps_count = False
-
-    @cached_property
-    def _raw(self) -> NDArray[Any]:
-        # A column of a row-major frame is scattered, and every pass would pay for that.
-        return np.ascontiguousarray(self.table.column(self.name).raw())
+        self._change: Callable[[Floats, Beside], Floats] = lambda values, _: values
+        # Of the parent, these are the distances from a centre, or the values above a floor.
+        self._centre: Floats | None = None
+        self._floor: Floats | None = None
 
     @property
     def count(self) -> Ints:
-        return self._parent.count if self._parent and self._keeps_count else self.summary().finite
+        if self._parent and self._centre is not None:
+            return self._parent.count
+        return self.summary().finite
 
     def distances(self, centre: Floats) -> Self:
-        def measure(values: Floats) -> Floats:
-            distance = values - self._beside(centre)
+        def measure(values: Floats, beside: Beside) -> Floats:
+            distance = values - beside(centre)
             return np.abs(distance, out=distance)
 
         derived = self._derived(("distances", frozen(centre)), measure)
-        derived._keeps_count = True
+        derived._centre = centre
         return derived
 
     def between(self, low: Floats, high: Floats) -> Self:
-        def keep(values: Floats) -> Floats:
-            inside = (values > self._beside(low)) & (values < self._beside(high))
-            return np.where(inside, values, np.nan)
+        def keep(values: Floats, beside: Beside) -> Floats:
+            return np.where((values > beside(low)) & (values < beside(high)), values, np.nan)
 
-        return self._derived(("between", frozen([low, high])), keep)
+        derived = self._derived(("between", frozen([low, high])), keep)
+        derived._floor = low
+        return derived
 
-    def _derived(self, key: Hashable, change: Callable[[Floats], Floats]) -> Self:
+    def _derived(self, key: Hashable, change: Callable[[Floats, Beside], Floats]) -> Self:
         derived = type(self)(self.table, self.name)
         derived.key, derived._parent, derived._change = (self.key, key), self, change
         return derived
 
-    def _beside(self, per_group: Floats) -> Floats:
-        """One number a group, arranged to meet the values."""
-        return per_group
+    def _flags(self, rows: Ints, lower: Floats, upper: Floats, groups: Ints | None = None) -> Flags:
+        def measure(block: slice) -> Floats:
+            at = 0 if groups is None else groups[block]
+            return badness(self._column.floats(rows[block]), lower[at], upper[at])
+
+        found = filled(measure, len(rows), size=1 << 15) if len(rows) else np.zeros(0)
+        return self.table.flags(rows, found, groups)
 
 
 class WholeNumbers(MemoryNumbers):
     """One group, read in blocks so that long columns are never copied."""
 
+    @cached
+    def _raw(self) -> NDArray[Any]:
+        # A column of a row-major frame is scattered, and every pass would pay for that.
+        return np.ascontiguousarray(self._column.raw())
+
     def _read(self, rows: slice | Ints) -> Floats:
         if self._parent:
-            return self._change(self._parent._read(rows))
+            return self._change(self._parent._read(rows), np.asarray)
         values = self._raw[rows].astype(float, copy=False)
         return np.where(np.isinf(values), np.nan, values) if self.summary().infinite[0] else values
 
+    def _prepare(self) -> None:
+        """Settle what every block needs before the threads start, or each would compute it."""
+        if self._parent:
+            self._parent._prepare()
+        elif len(self._raw):
+            self.summary()
+
     def _blocks(self, work: Callable[[Floats], Any]) -> list[Any]:
-        self.count  # noqa: B018 - known before the threads start, so that none computes it again
+        self._prepare()
         return by_block(lambda block: work(self._read(block)), self.table.row_count)
 
     def _copy(self) -> Floats:
-        values = np.empty(self.table.row_count)
-        self.count  # noqa: B018
-        by_block(lambda block: np.copyto(values[block], self._read(block)), len(values))
-        return values
+        return finite_values(self._read if self._parent else self._column.raw, self.table.row_count)
 
-    @cached_property
+    @cached
     def _sorted(self) -> Floats:
         values = self._copy()
-        if self.count[0] < len(values):
-            values = values[~np.isnan(values)]
         values.sort()
         return values
 
     @shared
     def summary(self) -> Summary:
+        read = self._read if self._parent else self._raw.__getitem__
+
         def summarise(block: slice) -> tuple[Any, ...]:
-            values = self._read(block) if self._parent else self._raw[block]
+            values = read(block)
             if len(values) and np.isfinite(low := values.min()) & np.isfinite(high := values.max()):
                 return len(values), 0, low, high
             infinite = np.count_nonzero(np.isinf(values))
@@ -107,6 +131,8 @@ class WholeNumbers(MemoryNumbers):
             ends = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
             return len(values) - np.count_nonzero(np.isnan(values)), infinite, *ends
 
+        if self._parent:
+            self._prepare()
         parts = np.array(by_block(summarise, self.table.row_count), float)[:, :, None]
         finite, infinite = parts[:, :2].sum(axis=0).astype(int)
         return Summary(finite, infinite, np.fmin.reduce(parts[:, 2]), np.fmax.reduce(parts[:, 3]))
@@ -130,9 +156,7 @@ class WholeNumbers(MemoryNumbers):
             centred = values - mean
             return Core(len(values), mean, np.sqrt(np.einsum("i,i", centred, centred)))
 
-        whole = Core(0, 0.0, 0.0)
-        for part in self._blocks(summarise):
-            whole = whole.joined(part)
+        whole = Core.of_parts(self._blocks(summarise))
         deviation = whole.root / np.sqrt(count - 1) * scale if low < high else 0.0
         return Moments(np.clip([whole.mean * scale], low, high), np.array([deviation]))
 
@@ -140,11 +164,13 @@ class WholeNumbers(MemoryNumbers):
         count, length = int(self.count[0]), self.table.row_count
         if not count:
             return np.full(ranks.shape, np.nan)
+        if length < _SORTED_BELOW or "_sorted" in vars(self):
+            return self._sorted[ranks]
         wanted = np.unique(ranks)
         stretches = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
-        is_few = len(stretches) <= 3 and max(map(len, stretches)) <= 2
-        if count < _SORTED_BELOW or not is_few or "_sorted" in vars(self):
+        if count < _SORTED_BELOW or len(stretches) > 3 or max(map(len, stretches)) > 2:
             return self._sorted[ranks]
+        self._prepare()
         found = []
         for stretch in stretches:
             values = select(self._read, length, count, int(stretch[0]), int(stretch[-1]))
@@ -164,104 +190,28 @@ class WholeNumbers(MemoryNumbers):
         return np.array([sum(self._blocks(lambda part: np.count_nonzero(np.floor(part) < part)))])
 
     def tails(self, depth: int) -> list[Tails]:
-        values = self._sorted if "_sorted" in vars(self) else self._copy()
         count = int(self.count[0])
         if count <= max(8 * depth, _SORTED_BELOW // 10):
             return [Tails(self._sorted, Core(0, 0.0, 0.0))]
+        values = self._sorted if "_sorted" in vars(self) else self._copy()
         if "_sorted" not in vars(self):
-            values = values[~np.isnan(values)] if count < len(values) else values
             values.partition(depth)
             values[depth:].partition(count - 2 * depth)
-        ends = np.sort(np.concatenate([values[:depth], values[-depth:]]))
+        ends = np.concatenate([values[:depth], values[-depth:]])
+        ends.sort()
         return [Tails(ends, Core.of(values[depth:-depth]))]
 
     def outside(self, lower: Floats, upper: Floats) -> Flags:
         _, infinite, least, greatest = (part[0] for part in self.summary())
         low, high = lower[0], upper[0]
 
-        def search(block: slice) -> Ints:
+        def is_past(block: slice) -> Bools:
             values = self._raw[block].astype(float, copy=False)
-            past = (values < low) | (values > high)
-            return np.asarray(
-                np.flatnonzero(past | np.isinf(values) if infinite else past) + block.start
-            )
+            past: Bools = (values < low) | (values > high)
+            return past | np.isinf(values) if infinite else past
 
-        rows = np.zeros(0, int)
+        rows: Ints = np.zeros(0, int)
         if infinite or least < low or greatest > high:
-            rows = np.concatenate(by_block(search, self.table.row_count))
-        values = self._raw[rows].astype(float, copy=False) if len(rows) else np.zeros(0)
-        return self.table.flags(rows, badness(values, low, high))
-
-
-class GroupedNumbers(MemoryNumbers):
-    """Many groups, each padded to a common length so that one call sorts them all."""
-
-    @cached_property
-    def _padded(self) -> Floats:
-        if self._parent:
-            return self._change(self._parent._padded)
-        values = self.table.layout.padded(self._raw)
-        values[np.isinf(values)] = np.nan
-        return values
-
-    @cached_property
-    def _sorted(self) -> Floats:
-        self.table.layout.sort(self._padded)
-        return self._padded
-
-    def _beside(self, per_group: Floats) -> Floats:
-        return self.table.layout.spread(per_group)
-
-    @shared
-    def summary(self) -> Summary:
-        layout, values = self.table.layout, self._sorted
-        count = layout.reduce(np.add, ~np.isnan(values), int)
-        infinite = np.zeros_like(count)
-        if not self._parent and (count < layout.sizes).any():
-            infinite = np.bincount(layout.codes[np.isinf(self._raw)], minlength=len(count))
-        ends = values[layout.starts], values[layout.starts + np.maximum(count - 1, 0)]
-        return Summary(count, infinite, *ends)
-
-    @shared
-    def moments(self) -> Moments:
-        layout, (count, _, low, high) = self.table.layout, self.summary()
-        scale = np.where(high > low, np.maximum(-low, high), 1)
-        scale = 2.0 ** np.floor(np.log2(scale))
-        values = (self._padded - self._beside(low / 2 + high / 2)) / self._beside(scale)
-        gaps = np.isnan(values)
-        values[gaps] = 0
-        shift = layout.reduce(np.add, values) / count
-        values -= self._beside(shift)
-        values[gaps] = 0
-        squares = layout.reduce(np.add, np.square(values, out=values))
-        deviation = np.sqrt(squares / np.maximum(count - 1, 1)) * scale
-        return Moments(low / 2 + high / 2 + shift * scale, deviation)
-
-    def at_ranks(self, ranks: Ints) -> Floats:
-        return np.asarray(self._sorted[self.table.layout.starts + ranks])
-
-    def count_below(self, bounds: Floats) -> Ints:
-        layout = self.table.layout
-        return np.array(
-            [layout.reduce(np.add, self._padded < self._beside(b), int) for b in bounds]
-        )
-
-    @shared
-    def count_fractions(self) -> Ints:
-        return self.table.layout.reduce(np.add, np.floor(self._padded) < self._padded, int)
-
-    def tails(self, depth: int) -> list[Tails]:
-        spans = zip(self.table.layout.starts, self.count, strict=True)
-        return [Tails(self._sorted[at : at + count], Core(0, 0.0, 0.0)) for at, count in spans]
-
-    def outside(self, lower: Floats, upper: Floats) -> Flags:
-        codes = self.table.layout.codes
-
-        def search(block: slice) -> Ints:
-            values, groups = self._raw[block].astype(float, copy=False), codes[block]
-            past = (values < lower.take(groups)) | (values > upper.take(groups)) | np.isinf(values)
-            return np.asarray(np.flatnonzero(past) + block.start)
-
-        rows = np.concatenate(by_block(search, len(codes)))
-        values, groups = self._raw[rows].astype(float), codes[rows]
-        return self.table.flags(rows, badness(values, lower[groups], upper[groups]), groups)
+            self._prepare()
+            rows = positions_where(is_past, self.table.row_count)
+        return self._flags(rows, lower, upper)

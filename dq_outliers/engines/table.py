@@ -123,6 +123,9 @@ class Table(ABC):
     def row_count(self) -> int:
         return int(self.groups.sizes.sum())
 
+    def has(self, name: str) -> bool:
+        return name in self.names
+
     @abstractmethod
     def type_of(self, name: str) -> ColumnType: ...
 

@@ -24,7 +24,7 @@ from dq_outliers.learning.history import (
     to_step,
     weight_of,
 )
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import Floats, decimal_places
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.learned.range import Range
@@ -177,15 +177,8 @@ def spikes(column: Sequence[Seen], alpha: float, listed: int = _COMMON) -> Lesso
             (to_step(v, 0) if isinstance(v, float) else v, share)
             for v, share in zip(common, shares, strict=False)
         ],
-        decimals=_decimals(pooled(column)) if column[0].kind == "number" else None,
+        decimals=decimal_places(pooled(column)) if column[0].kind == "number" else None,
         weight=significant(min(weight_of(some, sizes) for some in counts)),
         alpha=alpha,
     )
     return rule, oddest(counts.T / sizes[:, None])
-
-
-def _decimals(values: Floats) -> int | None:
-    some = values[:: max(1, len(values) // 20_000)]
-    return next(
-        (places for places in range(7) if np.allclose(some.round(places), some, 1e-12, 0)), None
-    )

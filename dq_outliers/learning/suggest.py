@@ -21,7 +21,6 @@ from dq_outliers.learning.history import significant
 from dq_outliers.learning.moving import DRIFTING, is_key
 from dq_outliers.learning.rehearsal import Rehearsal
 from dq_outliers.learning.relations import missing_together, related_pairs, relation
-from dq_outliers.numerics.arrays import in_threads
 from dq_outliers.rules.audits.constant_columns import ConstantColumns
 from dq_outliers.rules.audits.duplicate_columns import DuplicateColumns
 from dq_outliers.rules.audits.duplicate_rows import DuplicateRows
@@ -31,6 +30,7 @@ from dq_outliers.rules.base import Rule
 from dq_outliers.rules.learned.column_types import ColumnTypes
 from dq_outliers.rules.learned.usual_missing import UsualMissing
 from dq_outliers.suite.suite import Suite
+from dq_outliers.threads import in_threads, threads_for
 
 Section = tuple[str, Sequence[Rule | None]]
 """A comment, and the rules under it."""
@@ -93,9 +93,9 @@ class _Learner:
         """Rules that need every row, or their order, are only for tables `in_memory`."""
         self._rehearsal, self._in_memory = rehearsal, in_memory
         self._sizes = [table.row_count for table in rehearsal.tables.values()]
-        self._threaded = max(self._sizes) > 50_000
+        self._threads = threads_for(max(self._sizes))
         self._columns, self._optional = columns_of(rehearsal.tables)
-        is_steady = in_threads(lambda column: column.is_steady, self._columns, self._threaded)
+        is_steady = in_threads(lambda column: column.is_steady, self._columns, self._threads)
         steady = [column for column, ok in zip(self._columns, is_steady, strict=True) if ok]
         self._numbers = {column.name: column.filled for column in steady if column.kind == "number"}
         self._pairs = related_pairs(self._numbers)
@@ -128,7 +128,7 @@ class _Learner:
                 [lightest and lightest.model_copy(update={"columns": list(complete)})],
             ),
         ]
-        by_column = in_threads(self._of_values, self._columns, self._threaded)
+        by_column = in_threads(self._of_values, self._columns, self._threads)
         for column, rules in zip(self._columns, by_column, strict=True):
             name, note = (
                 column.name,

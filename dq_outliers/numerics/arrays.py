@@ -2,89 +2,161 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+from dq_outliers.threads import in_threads
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Reader = Callable[[slice | Ints], Floats]
+"""Gives the values at some positions. NaN stands for a value that takes no part."""
 
 EPSILON = float(np.finfo(float).eps)
-BLOCK = 1 << 18
+BLOCK = 1 << 17
 
-_Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_THREADS = min(_CORES, 8)
-_this_thread = threading.local()
 
 
-def in_threads(
-    work: Callable[[_Item], _Answer], items: Sequence[_Item], worthwhile: bool = True
-) -> list[_Answer]:
-    """Map in order. A call from within another stays on its thread."""
-    if not worthwhile or len(items) < 2 or _THREADS < 2 or hasattr(_this_thread, "is_worker"):
-        return [work(item) for item in items]
-    float_errors = np.geterr()
-
-    def start() -> None:
-        _this_thread.is_worker = True
-        np.seterr(**float_errors)
-
-    pool = ThreadPoolExecutor(_THREADS, initializer=start)
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def blocks(length: int, size: int = BLOCK) -> list[slice]:
+    """There is always at least one."""
+    return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
 
 
 def by_block(work: Callable[[slice], _Answer], length: int, size: int = BLOCK) -> list[_Answer]:
-    """The answer for each block of positions, in order. There is always at least one."""
-    blocks = [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
-    shares = [blocks[start : start + 2] for start in range(0, len(blocks), 2)]
-    answers = in_threads(lambda share: [work(block) for block in share], shares, len(shares) > 3)
+    """The answer for each block of positions, in order."""
+    if length <= size:
+        return [work(slice(0, length))]
+    every = blocks(length, size)
+    shares = [every[start : start + 2] for start in range(0, len(every), 2)]
+    answers = in_threads(lambda share: [work(block) for block in share], shares, len(shares) // 2)
     return [answer for share in answers for answer in share]
+
+
+def filled(
+    work: Callable[[slice], Any], length: int, dtype: DTypeLike = float, size: int = BLOCK
+) -> NDArray[Any]:
+    """One array of each block's answers, so that no intermediate one has the whole length."""
+    whole = np.empty(length, dtype)
+    by_block(lambda block: whole.__setitem__(block, work(block)), length, size)
+    return whole
+
+
+def positions_where(test: Callable[[slice], Bools], length: int) -> Ints:
+    def search(block: slice) -> Ints:
+        return np.add(np.flatnonzero(test(block)), block.start, dtype=position_type(length))
+
+    return np.concatenate(by_block(search, length))
+
+
+def rows_in(mask: Bools) -> Ints:
+    """Like `flatnonzero`, in half the memory."""
+    return positions_where(mask.__getitem__, len(mask))
+
+
+def position_type(length: int) -> type[np.signedinteger[Any]]:
+    return np.int32 if length < 1 << 30 else np.int64
+
+
+def finite_values(read: Reader, length: int) -> Floats:
+    """A copy that the caller may sort or change."""
+    values, count = np.empty(length), 0
+    for block in blocks(length):
+        part = read(block)
+        if not (finite := np.isfinite(part)).all():
+            part = part.take(np.flatnonzero(finite))
+        values[count : count + len(part)] = part
+        count += len(part)
+    return values[:count]
+
+
+def counts_of(codes: Ints, kinds: int) -> Ints:
+    """Like `bincount`, which would first copy all the codes to 64 bits."""
+    counts = np.zeros(kinds, int)
+    for block in blocks(len(codes), max(BLOCK, kinds)):
+        counts += np.bincount(codes[block], minlength=kinds)
+    return counts
+
+
+def tallied(ordered: Floats) -> tuple[Floats, Ints]:
+    """The distinct values of an ascending array, written over its start, and their counts."""
+    is_last = np.ones(len(ordered), bool)
+    np.not_equal(ordered[:-1], ordered[1:], out=is_last[:-1])
+    if is_last.all():
+        return ordered, np.broadcast_to(np.int32(1), len(ordered))
+    counts = np.empty(np.count_nonzero(is_last), position_type(len(ordered)))
+    done, before = 0, -1
+    for block in blocks(len(ordered)):
+        if len(lasts := np.flatnonzero(is_last[block]) + block.start):
+            here = slice(done, done + len(lasts))
+            ordered[here], counts[here] = ordered[lasts], np.diff(lasts, prepend=before)
+            done, before = here.stop, lasts[-1]
+    return ordered[:done], counts
+
+
+@lru_cache(maxsize=16)
+def _stratified(length: int, most: int) -> Ints:
+    edges = np.arange(most + 1) * length // most
+    positions = edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
+    positions.flags.writeable = False
+    return np.asarray(positions)
 
 
 def some_positions(length: int, most: int) -> Ints:
     """All positions, or a seeded sample with one from each of `most` equal stretches."""
     if length <= most:
         return np.arange(length)
-    edges = np.arange(most + 1) * length // most
-    return np.asarray(
-        edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
-    )
+    return (_stratified if most <= 50_000 else _stratified.__wrapped__)(length, most)
+
+
+def stepping_over(gaps: Ints, places: Ints) -> Ints:
+    """Where the values at some places stood before the ascending `gaps` were taken out."""
+    return places + np.searchsorted(gaps - np.arange(len(gaps), dtype=gaps.dtype), places, "right")
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
     """Where each unbroken run of True starts, and where it stops (exclusive)."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    edges = rows_in(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
-
-
-def best_stretch(gains: Floats) -> tuple[int, int, float]:
-    """The start, stop and sum of the stretch whose sum is greatest."""
-    total = np.concatenate([[0.0], np.cumsum(gains, dtype=float)])
-    rise = total - np.minimum.accumulate(total)
-    stop = int(rise.argmax())
-    return stop - int(total[stop::-1].argmin()), stop, float(rise[stop])
 
 
 def greatest(values: Floats | Ints, most: int) -> Ints:
     """The positions of the greatest values, greatest first. Equal values keep their order."""
     if not 0 < most < len(values):
         return np.argsort(-values, kind="stable")[:most]
+    if len(values) > (size := max(BLOCK, 4 * most)):
+        among = np.concatenate(
+            [greatest(values[block], most) + block.start for block in blocks(len(values), size)]
+        )
+        return among[greatest(values[among], most)]
     least = np.partition(values, -most)[-most]
     among = np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)[:most]])
     return among[np.argsort(-values[among], kind="stable")[:most]]
 
 
+def mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Scrambles in place, one for one, by the last steps of SplitMix64."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits
+
+
 def next_above(values: Floats) -> Floats:
     """A bound that turns "less than" into "at most". Some engines refuse the very next float after 0."""
     return np.where(values == 0, np.finfo(float).tiny, np.nextafter(values, np.inf))
+
+
+def decimal_places(values: Floats) -> int | None:
+    """To how many places the values were rounded, going by a spread of them."""
+    some = values[:: max(1, len(values) // 20_000)]
+    for places in range(7):
+        # A glance settles most of the places, at a fraction of the cost.
+        if all((abs(v.round(places) - v) <= 1e-12 * abs(v)).all() for v in (some[::100], some)):
+            return places
+    return None

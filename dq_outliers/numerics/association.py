@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, filled, some_positions, tallied
 
 _RANKED = 20_000
 _KNOTS = 48
@@ -21,8 +22,6 @@ class Association(NamedTuple):
 
 def associate(left: Ints, right: Ints) -> Association:
     """Pearson's test of independence for two arrays of small codes."""
-    from scipy.special import chdtrc
-
     width = int(right.max()) + 1
     cells = left.astype(np.intp) * width + right
     table = np.bincount(cells, minlength=(int(left.max()) + 1) * width).reshape(-1, width)
@@ -34,23 +33,41 @@ def associate(left: Ints, right: Ints) -> Association:
     statistic = ((seen - expected) ** 2 / np.maximum(expected, 1)).sum()
     freedom = (seen.shape[0] - 1) * (seen.shape[1] - 1)
     strength = np.sqrt(max(0, statistic - freedom) / (len(left) * (min(seen.shape) - 1)))
-    return Association(float(strength), float(chdtrc(freedom, statistic)), table)
+    return Association(float(strength), _chi_square_tail(freedom, float(statistic)), table)
+
+
+def _chi_square_tail(freedom: int, statistic: float) -> float:
+    """Abramowitz and Stegun 26.4.4 and 26.4.5. Importing scipy's takes longer than most runs."""
+    half = statistic / 2
+    if half <= 0:
+        return 1.0
+    powers = (freedom / 2 - step for step in range(1, freedom // 2 + 1))
+    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return sum(terms) + (math.erfc(math.sqrt(half)) if freedom % 2 else 0.0)
 
 
 def uniform_scores(values: Floats) -> Floats:
     """Mid-ranks scaled to mean 0 and variance about 1. What is not finite scores 0."""
-    present = np.isfinite(values)
-    given = values if present.all() else values[present]
-    knots, counts = np.unique(given[some_positions(len(given), _RANKED)], return_counts=True)
-    scores = np.zeros(len(values), np.float32)
-    if len(knots) > 1:
-        # Ranks in a long column are read off those of a sample, which spares sorting it.
-        kept = np.unique(
-            np.linspace(0, len(knots) - 1, _KNOTS if len(given) > _RANKED else len(knots))
-            .round()
-            .astype(int)
-        )
-        ranks = np.interp(given / 2, knots[kept] / 2, (np.cumsum(counts) - counts / 2)[kept])
-        ranks -= ranks.mean()
-        scores[present] = ranks / (ranks.std() or 1)
-    return scores
+    sample = values[some_positions(len(values), _RANKED)].astype(float)
+    knots, counts = tallied(np.sort(sample[np.isfinite(sample)]))
+    if len(knots) < 2:
+        return np.zeros(len(values), np.float32)
+    size = counts.sum()
+    ranks = np.cumsum(counts) - counts / 2 - size / 2
+    ranks /= np.sqrt(counts @ ranks**2 / size)
+    if len(values) > _RANKED:  # ranks are read off those of a sample, which spares sorting
+        kept = np.unique(np.linspace(0, len(knots) - 1, _KNOTS).round().astype(int))
+        knots, ranks = knots[kept], ranks[kept]
+
+    def scores(block: slice) -> Floats:
+        some = values[block].astype(float, copy=False)
+        found = np.interp(some / 2, knots / 2, ranks)
+        found[~np.isfinite(some)] = 0
+        return found
+
+    if len(values) > _RANKED:
+        return filled(scores, len(values), np.float32)
+    found = np.zeros(len(values), np.float32)
+    present = np.flatnonzero(np.isfinite(sample))
+    found[present[np.argsort(sample[present])]] = np.repeat(ranks, counts)
+    return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import EPSILON, Floats, by_block
+from dq_outliers.numerics.arrays import EPSILON, Floats
 
 FLAT = 1e-12
 """A direction whose variance is below this share of the greatest has none."""
@@ -19,13 +19,10 @@ class Ellipsoid(NamedTuple):
     axes: Floats
 
     def squared_distances(self, rows: Floats) -> Floats:
-        def measure(block: slice) -> Floats:
-            along = (rows[block] - self.centre) @ self.axes
-            squares: Floats = np.einsum("ij,ij->i", along, along)
-            return squares
-
-        distances = np.concatenate(by_block(measure, len(rows), 1 << 12))
-        return np.where(np.isnan(distances), np.inf, distances)
+        along = self.axes.T @ (rows - self.centre).T
+        squared: Floats = np.einsum("ij,ij->j", along, along)
+        squared[np.isnan(squared)] = np.inf
+        return squared
 
     def blame(self, rows: Floats) -> Floats:
         """For each row and column, the share of the distance that mending that one cell removes."""

@@ -40,24 +40,23 @@ def reach(rungs: Floats, depths: Ints, bulk: Floats, skew: Floats, chance: float
     `bulk` is the width of the distribution's middle, which is the least step ever allowed.
     `skew` is the log of how much longer this side is than the other.
     """
-    rungs = np.vstack([np.zeros_like(bulk), rungs])
-    first_spacing = np.maximum(rungs[1], bulk / 2) / np.log(2)
-    distance, index = np.full_like(bulk, np.nan), np.zeros_like(bulk)
-    for at, depth in enumerate(depths, start=1):
-        back = min(at, 2)
-        spacing = (rungs[at] - rungs[at - back]) / (back * np.log(2))
-        growth = np.log(spacing / first_spacing) / (np.log(2) * max(at - 1.5, 1))
-        noise = 1 / np.sqrt(np.maximum(depth, 1))
-        growth = np.clip(np.nan_to_num(growth), -1, 1)
-        # In a small sample the spacing says little, and a skew is the surer sign of a heavy tail.
-        signs = [growth + 0.1 * noise, _LIKE_EXPONENTIAL + 0.35 * growth, 0.4 * skew / np.sqrt(at)]
-        heaviness = np.clip(np.max(signs, axis=0), _LIGHTEST, _HEAVIEST)
-        is_last = depths[at] == 0 if at < len(depths) else np.ones(len(bulk), bool)
-        folds = np.where(is_last, np.log(np.maximum(depth, 1) / chance), 1.9 + 3 * noise)
-        scale = np.maximum(spacing, 0.8 * bulk * noise) * (1 + 0.5 * noise)
-        step = scale * np.expm1(heaviness * folds) / heaviness
-        bound = rungs[at] + np.maximum(step, np.maximum(3 * bulk, rungs[at]))
-        ends = is_last if at == len(depths) else is_last | (rungs[at + 1] > bound)
-        ends = ends & np.isnan(distance)
-        distance[ends], index[ends] = bound[ends], growth[ends]
-    return Reach(distance, index)
+    at = np.arange(1, len(depths) + 1)[:, None]
+    two_below = np.vstack([np.zeros((2, len(bulk))), rungs])[:-2]
+    spacing = (rungs - two_below) / (np.minimum(at, 2) * np.log(2))
+    first_spacing = np.maximum(rungs[0], bulk / 2) / np.log(2)
+    growth = np.log(spacing / first_spacing) / (np.log(2) * np.maximum(at - 1.5, 1))
+    growth = np.where(np.isnan(growth), 0, growth).clip(-1, 1)
+    beyond = np.maximum(depths, 1)
+    noise = 1 / np.sqrt(beyond)
+    # In a small sample the spacing says little, and a skew is the surer sign of a heavy tail.
+    by_spacing = np.maximum(growth + 0.1 * noise, _LIKE_EXPONENTIAL + 0.35 * growth)
+    heaviness = np.maximum(by_spacing, 0.4 * skew / np.sqrt(at)).clip(_LIGHTEST, _HEAVIEST)
+    ends = np.ones(depths.shape, bool)
+    ends[:-1] = depths[1:] == 0
+    folds = np.where(ends, np.log(beyond / chance), 1.9 + 3 * noise)
+    scale = np.maximum(spacing, 0.8 * bulk * noise) * (1 + 0.5 * noise)
+    step = scale * np.expm1(heaviness * folds) / heaviness
+    bound = rungs + np.maximum(step, np.maximum(3 * bulk, rungs))
+    ends[:-1] |= rungs[1:] > bound[:-1]
+    last = ends.argmax(axis=0), np.arange(len(bulk))
+    return Reach(bound[last], growth[last])

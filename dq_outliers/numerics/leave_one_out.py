@@ -6,11 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Bools, Floats, Ints
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, by_block, rows_in
 from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, new_row_cut
+from dq_outliers.numerics.rows import Rows
+from dq_outliers.numerics.selection import value_of_rank
 
 _POOL = 1024
 _SINGLY = 64
+_SURELY = 1.25
+"""Deleting rows only raises the leverage of the rest, so a row this far past the cut stays past it."""
 
 
 def left_out(squared: Floats, size: int) -> Floats:
@@ -27,62 +31,83 @@ def f_statistic(squared: float, size: int, rank: int) -> float:
 class Removal:
     """Removes the furthest row while it is significant. `tail` gives the level for a sample size.
 
-    Only a pool of the furthest rows is measured between full passes. While many rows are
-    significant at once, the further half go together, so the cost does not grow with their number.
+    Only a pool of the furthest rows is measured between full passes. While many rows of a long
+    table are significant at once, the further ones go together, so the cost does not grow with
+    their number.
     """
 
-    def __init__(self, rows: Floats, tail: Callable[[int], float]) -> None:
-        self._rows, self._tail = rows, tail
-        self.kept: Bools = np.ones(len(rows), bool)
-        self._when_removed = np.zeros(len(rows))
+    def __init__(self, rows: Rows, usable: Bools, tail: Callable[[int], float]) -> None:
+        self._rows, self._tail, self.kept = rows, tail, usable.copy()
+        self._is_long = np.count_nonzero(usable) > _POOL
+        self._removed: list[tuple[Ints, Floats]] = []
         self.steps: list[tuple[float, float]] = []
-        while True:
-            inside = np.flatnonzero(self.kept)
-            remaining = rows if len(inside) == len(rows) else rows[inside]
-            self.ellipsoid: Ellipsoid = Scatter.of(remaining).ellipsoid()
-            squared, self.cut = self._measure(self.ellipsoid, remaining, len(inside))
-            significant = int(np.count_nonzero(squared > self.cut))
-            pooled = min(len(inside), 2 * significant + _POOL)
-            order = np.argpartition(squared, len(inside) - pooled)
-            others = np.sort(order[:-pooled])
-            if not significant or not self._thin(
-                inside[order[-pooled:]], Scatter.of(remaining[others])
-            ):
-                self._record(float(squared.max()), self.cut, len(inside), self.ellipsoid)
-                break
-        # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot
-        # show.
-        self.squared: Floats = np.maximum(
-            self.ellipsoid.squared_distances(rows), self._when_removed
-        )
-        self.squared[inside] = squared
+        while self._pass():
+            pass
+        self.squared = rows.squared_distances(self.ellipsoid, usable)
 
-    def _measure(self, ellipsoid: Ellipsoid, rows: Floats, size: int) -> tuple[Floats, float]:
-        cut = new_row_cut(size - 1, ellipsoid.axes.shape[1], self._tail(size))
-        return left_out(ellipsoid.squared_distances(rows), size), cut
+        def leave_out(block: slice) -> None:
+            some = self.squared[block]
+            np.copyto(some, left_out(some, self._size), where=self.kept[block])
+
+        by_block(leave_out, rows.length)
+        # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot show.
+        for removed, when_removed in self._removed:
+            self.squared[removed] = np.maximum(self.squared[removed], when_removed)
+
+    def _pass(self) -> bool:
+        """Measure every row and thin out the furthest. False once none is significant."""
+        scatter = self._rows.scatter(self.kept)
+        self.ellipsoid, self._size = scatter.ellipsoid(), scatter.size
+        cut = self._cut(self.ellipsoid, scatter.size)
+        squared = self._rows.each_row(lambda rows: self._measure(self.ellipsoid, rows, self._size))
+        np.putmask(squared, ~self.kept, np.nan)
+        furthest, significant = np.fmax.reduce(squared), np.count_nonzero(squared > cut)
+        if significant:
+            pooled = max(4 * significant + _POOL, scatter.size // 32)
+            pooled = min(pooled, max(_POOL, scatter.size // 8), scatter.size)
+            edge = value_of_rank(squared, scatter.size, scatter.size - pooled)
+            pool = rows_in(squared > edge)
+            pool = np.append(pool, rows_in(squared == edge)[: pooled - len(pool)])
+            del squared
+            rest = self.kept.copy()
+            rest[pool] = False
+            if self._thin(np.sort(pool), self._rows.scatter(rest)):
+                return True
+        self._record(float(furthest), cut, scatter.size, self.ellipsoid)
+        return False
+
+    def _cut(self, ellipsoid: Ellipsoid, size: int) -> float:
+        return new_row_cut(size - 1, ellipsoid.axes.shape[1], self._tail(size))
+
+    @staticmethod
+    def _measure(ellipsoid: Ellipsoid, rows: Floats, size: int) -> Floats:
+        return left_out(ellipsoid.squared_distances(rows), size)
 
     def _thin(self, pool: Ints, others: Scatter) -> bool:
-        before = len(self.steps)
-        while len(pool):
-            rows = self._rows[pool]
+        before, rows = len(self.steps), self._rows[pool]
+        # Once half the pool has gone, the next furthest rows may well be outside it.
+        enough = len(pool) // 2 if others.size else 0
+        while len(pool) > enough:
             scatter = others.joined(Scatter.of(rows))
             ellipsoid = scatter.ellipsoid()
-            squared, cut = self._measure(ellipsoid, rows, scatter.size)
-            significant = int(np.count_nonzero(squared > cut))
-            if not significant:
+            squared = self._measure(ellipsoid, rows, scatter.size)
+            cut = self._cut(ellipsoid, scatter.size)
+            if not (significant := int(np.count_nonzero(squared > cut))):
                 break
             self._record(float(squared.max()), cut, scatter.size, ellipsoid)
-            count = significant // 2 if significant > _SINGLY and len(pool) > _POOL else 1
-            furthest = np.argpartition(squared, -count)[-count:]
-            self.kept[pool[furthest]] = False
-            self._when_removed[pool[furthest]] = squared[furthest]
-            if len(pool) > 2 * (needed := 2 * significant + _POOL):
-                order = np.argpartition(squared, -needed)
-                others, pool = (
-                    others.joined(Scatter.of(rows[order[:-needed]])),
-                    pool[order[-needed:]],
-                )
-            pool = pool[self.kept[pool]]
+            count = 1
+            if significant > _SINGLY and self._is_long:
+                count = max(significant // 2, int(np.count_nonzero(squared > _SURELY * cut)))
+            needed = max(4 * significant, _POOL) + count
+            order = np.argpartition(-squared, [count - 1, min(needed, len(pool) - 1)])
+            self.kept[pool[order[:count]]] = False
+            self._removed.append((pool[order[:count]], squared[order[:count]]))
+            stay = order[count:]
+            if len(pool) > 2 * needed and count == 1:
+                others, stay = others.joined(Scatter.of(rows[order[needed:]])), order[count:needed]
+                enough = len(stay) // 2
+            stay.sort()
+            pool, rows = pool[stay], rows.T.take(stay, 1).T
         return len(self.steps) > before
 
     def _record(self, squared: float, cut: float, size: int, ellipsoid: Ellipsoid) -> None:

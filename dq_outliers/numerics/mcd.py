@@ -6,12 +6,16 @@ The rows come standardised by a robust centre and scale, which makes the result 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from dq_outliers.numerics.arrays import Bools, Floats
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, blocks, finite_values
 from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, new_row_cut
+from dq_outliers.numerics.rows import Rows
+from dq_outliers.numerics.selection import value_of_rank
 
 _SEARCHED_ROWS = 1500
 _FLAT = 1e-13
@@ -26,30 +30,52 @@ class RobustFit(NamedTuple):
     """How many rows lie exactly in a subspace, if most do; otherwise 0."""
 
 
-def fit(rows: Floats, scale_of: Callable[[Floats], float]) -> RobustFit:
+def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> RobustFit:
     """The reweighted estimate. A direction without variance takes its width from `scale_of`."""
     from scipy.special import chdtr, chdtri
 
-    size, width = rows.shape
-    half = (size + width + 1) // 2
-    searched = rows
-    if size > _SEARCHED_ROWS:  # chosen by length and not by position, so row order cannot matter
-        by_length = np.argsort(np.einsum("ij,ij->i", rows, rows))
-        searched = rows[by_length[np.linspace(0, size - 1, _SEARCHED_ROWS).astype(int)]]
-    share = (len(searched) + width + 1) // 2
-    tries = [_concentrate(searched, start, share, 30) for start in _starts(searched)]
-    best, _, inside = min(tries, key=lambda attempt: round(attempt[1], 6))
+    size, width = int(np.count_nonzero(usable)), rows.width
+    searched = rows[_spread(rows, usable) if size > _SEARCHED_ROWS else np.flatnonzero(usable)]
+    few, all_of_them = Rows.of(searched), np.ones(len(searched), bool)
+    tries = [_concentrate(few, all_of_them, start, 30) for start in _starts(searched)]
+    best = min(tries, key=lambda half: round(half.volume, 6))
     if size > _SEARCHED_ROWS:
-        best, _, inside = _concentrate(rows, best, half, 4)
-
-    raw, exact_fit = _widened(rows, inside, scale_of, 1.0)
-    squared = raw.squared_distances(rows)
-    squared *= chdtri(width, 0.5) / (np.median(squared) or 1.0)
+        best = _concentrate(rows, usable, best.ellipsoid, 4)
+    inside = best.inside
+    if size <= _SEARCHED_ROWS:
+        inside = usable.copy()
+        inside[usable] = best.inside
+    raw, exact_fit = _widened(rows, usable, best.scatter, scale_of, 1.0)
+    squared = rows.squared_distances(raw, usable)
+    median = np.mean([value_of_rank(squared, size, rank) for rank in {(size - 1) // 2, size // 2}])
+    squared *= chdtri(width, 0.5) / (median or 1.0)
     # The raw estimate is as noisy as a sample of far fewer rows (Hardin and Rocke 2005).
     inside |= squared <= new_row_cut(max(width + 3, size // 4), width, 1 - _KEPT)
+    del squared
     consistency = _KEPT / chdtr(width + 2, chdtri(width, 1 - _KEPT))
-    ellipsoid, _ = _widened(rows, inside, scale_of, consistency)
+    ellipsoid, _ = _widened(rows, usable, rows.scatter(inside), scale_of, consistency)
     return RobustFit(ellipsoid, int(inside.sum()), exact_fit)
+
+
+def _spread(rows: Rows, usable: Bools) -> Ints:
+    """Rows to search among, chosen by length and not by position, so row order cannot matter."""
+    lengths = rows.squared_distances(Ellipsoid(np.zeros(rows.width), np.eye(rows.width)), usable)
+    ordered = finite_values(lengths.__getitem__, rows.length)
+    ordered.sort()
+    chosen = ordered[np.linspace(0, len(ordered) - 1, _SEARCHED_ROWS).astype(int)]
+    del ordered
+    wanted, shares = np.unique(chosen, return_counts=True)
+    index, found = pd.Index(wanted), []
+    # Rows of one length may differ, so a length that is chosen often brings as many rows.
+    for block in blocks(rows.length):
+        which = index.get_indexer(lengths[block])
+        near = np.flatnonzero((which >= 0) & (shares[which] > 0))
+        near = near[np.argsort(which[near], kind="stable")]
+        turn = np.arange(len(near)) - np.searchsorted(which[near], which[near])
+        near = near[turn < shares[which[near]]]
+        shares -= np.bincount(which[near], minlength=len(shares))
+        found.append(near + block.start)
+    return np.sort(np.concatenate(found))
 
 
 def confirmed(rows: Floats, worst_first: Floats, alpha: float) -> int:
@@ -97,45 +123,61 @@ def _starts(rows: Floats) -> Iterator[Ellipsoid]:
         yield Ellipsoid(directions @ centre, directions / spread)
 
 
-def _concentrate(
-    rows: Floats, ellipsoid: Ellipsoid, half: int, steps: int
-) -> tuple[Ellipsoid, float, Bools]:
+class _Half(NamedTuple):
+    inside: Bools
+    scatter: Scatter
+    ellipsoid: Ellipsoid
+    volume: float
+
+
+def _concentrate(rows: Rows, usable: Bools, ellipsoid: Ellipsoid, steps: int) -> _Half:
     """Refit on the nearest half until the determinant stops falling."""
-    volume = np.inf
+    volume, size = np.inf, int(np.count_nonzero(usable))
     for _ in range(steps):
-        squared = ellipsoid.squared_distances(rows)
-        inside = squared <= np.partition(squared, half - 1)[half - 1] * (1 + 1e-7)
-        centre, variances, directions = _principal(rows[inside])
+        squared = rows.squared_distances(ellipsoid, usable)
+        inside = squared <= value_of_rank(squared, size, (size + rows.width - 1) // 2) * (1 + 1e-7)
+        del squared
+        scatter = rows.scatter(inside)
+        variances, directions = _principal(scatter)
         variances = np.maximum(variances, 1e-8)
-        ellipsoid = Ellipsoid(centre, directions / np.sqrt(variances))
+        ellipsoid = Ellipsoid(scatter.mean, directions / np.sqrt(variances))
         volume, before = float(np.log(variances).sum()), volume
         if volume > before - 1e-6:
             break
-    return ellipsoid, volume, inside
+    return _Half(inside, scatter, ellipsoid, volume)
 
 
-def _principal(rows: Floats) -> tuple[Floats, Floats, Floats]:
-    centre = rows.mean(axis=0)
-    centred = rows - centre
-    variances, directions = np.linalg.eigh(centred.T @ centred / (len(rows) - 1))
-    return centre, variances, directions
+def _principal(scatter: Scatter) -> tuple[Floats, Floats]:
+    covariance = scatter.products * np.outer(scatter.scale, scatter.scale) / (scatter.size - 1)
+    variances, directions = np.linalg.eigh(covariance)
+    return variances, directions
 
 
 def _widened(
-    rows: Floats, inside: Bools, scale_of: Callable[[Floats], float], factor: float
+    rows: Rows, usable: Bools, inner: Scatter, scale_of: Callable[[Floats], float], factor: float
 ) -> tuple[Ellipsoid, int]:
-    """The ellipsoid of the rows inside, and how many rows lie flat with them."""
-    centre, variances, directions = _principal(rows[inside])
-    flat = variances < _FLAT * max(variances[-1], 1.0)
+    """The ellipsoid of the inner rows, and how many rows lie flat with them."""
+    variances, directions = _principal(inner)
+    flat = np.flatnonzero(variances < _FLAT * max(variances[-1], 1.0))
+
+    def off(some: Floats, along: int | Ints) -> Floats:
+        apart: Floats = (some - inner.mean) @ directions[:, along]
+        apart[np.abs(apart) < 1e-6] = 0
+        return apart
+
+    def departures(some: Floats) -> tuple[int, Floats]:
+        signs = (apart := off(some, flat))[apart.any(axis=1)]
+        signs /= np.maximum(np.linalg.norm(signs, axis=1, keepdims=True), 1e-300)
+        return len(some) - len(signs), signs.T @ signs
+
     exact_fit = 0
-    if flat.any():
-        off = (rows - centre) @ directions[:, flat]
-        off[np.abs(off) < 1e-6] = 0
-        exact_fit = int((~off.any(axis=1)).sum())
+    if len(flat):
+        counts, products = zip(*rows.each_block(departures, usable), strict=True)
+        exact_fit = sum(counts)
         # Any basis of the flat directions would do; this one does not depend on rounding.
-        signs = off / np.maximum(np.linalg.norm(off, axis=1, keepdims=True), 1e-300)
-        turn = np.linalg.eigh(signs.T @ signs)[1]
-        directions[:, flat], off = directions[:, flat] @ turn, off @ turn
-        off[np.abs(off) < 1e-6] = 0
-        variances[flat] = [max(scale_of(column), 1e-6) ** 2 for column in off.T]
-    return Ellipsoid(centre, directions / np.sqrt(variances * factor)), exact_fit
+        directions[:, flat] = directions[:, flat] @ np.linalg.eigh(sum(products))[1]
+        for along in flat:
+            apart = rows.each_row(partial(off, along=along)) if exact_fit < usable.sum() else None
+            scale = 0.0 if apart is None else scale_of(apart if usable.all() else apart[usable])
+            variances[along] = max(scale, 1e-6) ** 2
+    return Ellipsoid(inner.mean, directions / np.sqrt(variances * factor)), exact_fit

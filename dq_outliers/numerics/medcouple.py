@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 
-from dq_outliers.numerics.arrays import EPSILON, Floats
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    EPSILON,
+    Floats,
+    Ints,
+    filled,
+    finite_values,
+    position_type,
+)
 
 _ROUNDING = 1 + 16 * EPSILON
 _SAMPLE = 20_000
@@ -13,56 +23,94 @@ _SAMPLE = 20_000
 def medcouple(values: Floats) -> float:
     """The median over pairs around the median of (above - below) / (above + below).
 
+    Values that are not finite take no part.
+
     >>> medcouple(np.array([1.0, 4, 4, 4, 6, 9]))
     0.125
     """
-    ordered = np.sort(values) / 2
-    median = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
-    noise = 4 * EPSILON * abs(median)
-    above = ordered[ordered > median + noise] - median
-    below = median - ordered[ordered < median - noise][::-1]
-    ties = len(ordered) - len(above) - len(below)
+    above, below, ties = _sides(finite_values(values.__getitem__, len(values)))
     # Pairs with a value on the median count as -1, 0 or 1, by the paper's rule for ties.
     at_minus_one = ties * len(below) + ties * (ties - 1) // 2
     pairs, total = len(above) * len(below), (len(above) + ties) * (len(below) + ties)
-    negative = int(np.searchsorted(above, below).sum()) if ties else 0
-
-    def kernel(rank: int) -> float:
-        rank -= at_minus_one
-        if rank < 0:
-            return -1.0
-        if negative <= rank < negative + ties:
-            return 0.0
-        rank -= ties if rank >= negative else 0
-        if rank >= pairs:
-            return 1.0
-        high, low = _pair_of_rank(above, below, rank)
-        return (high - low) / (high + low)
-
+    negative = int(_partners(above, below, 1.0, 1.0, "left").sum()) if ties else 0
+    kernels, among_pairs = [], []
+    for rank in sorted({(total - 1) // 2 - at_minus_one, total // 2 - at_minus_one}):
+        if rank < 0 or rank >= pairs + ties:
+            kernels.append(-1.0 if rank < 0 else 1.0)
+        elif negative <= rank < negative + ties:
+            kernels.append(0.0)
+        else:
+            among_pairs.append(rank - ties if rank >= negative else rank)
     with np.errstate(over="ignore", under="ignore"):
-        return float(np.mean([kernel(rank) for rank in {(total - 1) // 2, total // 2}]))
+        found = _pairs_of_ranks(above, below, among_pairs) if among_pairs else []
+        kernels += [(high - low) / (high + low) for high, low in found]
+    return float(np.mean(kernels))
 
 
-def _pair_of_rank(above: Floats, below: Floats, rank: int) -> tuple[float, float]:
-    """The pair whose ratio above / below has this rank, by narrowing each row's candidates."""
+def _sides(ordered: Floats) -> tuple[Floats, Floats, int]:
+    """The ascending distances above and below the median, written over the values, and the ties."""
+    ordered.sort()
+    ordered /= 2
+    if not len(ordered):
+        return ordered, ordered, 1
+    median = ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2
+    noise = 4 * EPSILON * abs(median)
+    start = int(np.searchsorted(ordered, median - noise))
+    stop = int(np.searchsorted(ordered, median + noise, "right"))
+    ordered -= median
+    np.abs(ordered, out=ordered)
+    return ordered[stop:], ordered[:start][::-1], stop - start
+
+
+def _partners(
+    above: Floats, below: Floats, high: float, low: float, side: Literal["left", "right"]
+) -> Ints:
+    """For each distance below, how many above make a ratio under high / low, or up to it."""
+
+    def count(block: slice) -> Ints:
+        scaled = below[block] / low * high
+        if not len(scaled):
+            return np.zeros(0, int)
+        first, last = np.searchsorted(above, scaled[[0, -1]], side)  # a short search stays in cache
+        return np.asarray(first + np.searchsorted(above[first:last], scaled, side))
+
+    return filled(count, len(below), position_type(len(above)), BLOCK // 16)
+
+
+def _pairs_of_ranks(above: Floats, below: Floats, ranks: list[int]) -> list[tuple[float, float]]:
+    """The pairs whose ratios above / below have these ranks, by narrowing each row's candidates."""
     rng = np.random.default_rng(0)
-    start, stop = np.zeros(len(below), int), np.full(len(below), len(above))
+    start = np.zeros(len(below), position_type(len(above)))
+    stop = np.full_like(start, len(above))
     while True:
-        ends = np.cumsum(stop - start)
-        left, wanted = int(ends[-1]), rank - int(start.sum())
-        picks = np.arange(left) if left <= _SAMPLE else np.sort(rng.integers(left, size=_SAMPLE))
-        rows = np.searchsorted(ends, picks, side="right")
-        highs, lows = above[stop[rows] - (ends[rows] - picks)], below[rows]
-        order = np.argsort(highs / lows)
+        highs, lows, left = _drawn(above, below, start, stop, rng)
+        order, wanted = np.argsort(highs / lows), np.subtract(ranks, start.sum())
         if left <= _SAMPLE:
-            return float(highs[order[wanted]]), float(lows[order[wanted]])
+            return [(float(highs[at]), float(lows[at])) for at in order[wanted]]
         for margin in (-250, 250):
-            pivot = order[np.clip(wanted * _SAMPLE // left + margin, 0, _SAMPLE - 1)]
-            scaled = below / lows[pivot] * highs[pivot]
-            up_to = np.clip(np.searchsorted(above, scaled * _ROUNDING, side="right"), start, stop)
-            if up_to.sum() <= rank:
-                start = up_to
+            pivot = order[np.clip(int(wanted[0]) * _SAMPLE // left + margin, 0, _SAMPLE - 1)]
+            high, low = float(highs[pivot]), float(lows[pivot])
+            edge = _partners(above, below, high * _ROUNDING, low, "right")
+            if (up_to := edge.clip(start, stop, out=edge).sum()) <= ranks[0]:
+                start = edge
                 continue
-            stop = np.clip(np.searchsorted(above, scaled / _ROUNDING), start, stop)
-            if stop.sum() <= rank:
-                return float(highs[pivot]), float(lows[pivot])
+            edge = _partners(above, below, high / _ROUNDING, low, "left")
+            if (under := edge.clip(start, stop, out=edge).sum()) > ranks[-1]:
+                stop = edge
+                continue
+            del start, stop, edge
+            return [
+                (high, low) if under <= rank < up_to else _pairs_of_ranks(above, below, [rank])[0]
+                for rank in ranks
+            ]
+
+
+def _drawn(
+    above: Floats, below: Floats, start: Ints, stop: Ints, rng: np.random.Generator
+) -> tuple[Floats, Floats, int]:
+    """All the candidate pairs or a sample of them, and how many there are."""
+    ends = np.subtract(stop, start, dtype=np.int64)
+    left = int(np.cumsum(ends, out=ends)[-1])
+    picks = np.arange(left) if left <= _SAMPLE else np.sort(rng.integers(left, size=_SAMPLE))
+    rows = np.searchsorted(ends, picks, side="right")
+    return above[stop[rows] - (ends[rows] - picks)], below[rows], left

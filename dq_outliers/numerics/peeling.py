@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Bools, Floats, Ints
+from dq_outliers.numerics.arrays import BLOCK, Bools, Floats, Ints, blocks
 
 Side = Literal["both", "low", "high"]
+
+_FIRST_ROUND, _ROUND = 1 << 7, 1 << 13
 
 
 class Core(NamedTuple):
@@ -22,6 +26,8 @@ class Core(NamedTuple):
     def of(cls, values: Floats) -> Core:
         if not len(values):
             return cls(0, 0.0, 0.0)
+        if len(values) > BLOCK:
+            return cls.of_parts(cls.of(values[block]) for block in blocks(len(values)))
         middle = values[len(values) // 2]
         deviations = values / 2 - middle / 2
         scale = max(deviations.max(), -deviations.min()) or 1.0
@@ -30,6 +36,10 @@ class Core(NamedTuple):
         deviations -= shift
         root = np.sqrt(np.einsum("i,i", deviations, deviations))
         return cls(len(values), float(middle + 2 * shift * scale), float(2 * root * scale))
+
+    @classmethod
+    def of_parts(cls, parts: Iterable[Core]) -> Core:
+        return reduce(cls.joined, parts, cls(0, 0.0, 0.0))
 
     def joined(self, other: Core) -> Core:
         if not self.size or not other.size:
@@ -64,8 +74,26 @@ class Steps(NamedTuple):
     from_top: Bools
 
 
-def peel(tails: Tails, steps: int, side: Side) -> Steps:
-    """Remove the value furthest from the mean, `steps` times."""
+def peel(tails: Tails, steps: int, side: Side) -> Iterator[Steps]:
+    """Remove the value furthest from the mean, `steps` times, a round of steps at a time."""
+    # Each block is summarised once, so that a round need not read the values that it leaves.
+    ends, low, high = tails.ends, 0, len(tails.ends)
+    size = max(_ROUND, len(ends) // 256)
+    cores = [Core.of(ends[block]) for block in blocks(len(ends), size) if len(ends) > 2 * size]
+    count = _FIRST_ROUND
+    while count := min(count, steps):
+        first, last = -(-(low + count) // size), (high - count) // size
+        near = Tails(ends[low:high], tails.core)
+        if cores and first < last:
+            kept = np.concatenate([ends[low : first * size], ends[last * size : high]])
+            near = Tails(kept, Core.of_parts([tails.core, *cores[first:last]]))
+        yield (done := _round(near, count, side))
+        from_top = int(done.from_top.sum())
+        low, high = low + count - from_top, high - from_top
+        steps, count = steps - count, min(8 * count, size)
+
+
+def _round(tails: Tails, steps: int, side: Side) -> Steps:
     from_top = _order(tails, steps) if side == "both" else np.full(steps, side == "high")
     high = np.cumsum(from_top)
     value = tails.ends[np.where(from_top, -high, np.arange(steps) - high)]
@@ -81,18 +109,25 @@ def peel(tails: Tails, steps: int, side: Side) -> Steps:
 
 
 def _order(tails: Tails, steps: int) -> Bools:
+    """For each step, whether the highest value is further from the mean than the lowest."""
     half = len(tails.ends) // 2
     size = tails.core.size + len(tails.ends)
     centred = (tails.ends - tails.ends[half]) / size
     # Sums run outward from the middle, so a huge value is in none but its own.
     core = tails.core.size * ((tails.core.mean - tails.ends[half]) / size)
     inner = np.concatenate([-np.cumsum(centred[:half][::-1])[::-1], [0], np.cumsum(centred[half:])])
-    lows, highs = centred[:steps].tolist(), centred[::-1][:steps].tolist()
-    below, above = inner[:steps].tolist(), (inner[::-1][:steps] + core).tolist()
+    lows, highs = centred[:steps], centred[::-1][:steps]
+    below, above = inner[:steps], inner[::-1][:steps] + core
+    left = np.arange(size, size - steps, -1)
+    if ((highs + lows[0]) * left >= 2 * (above - below[0])).all():
+        return np.ones(steps, bool)
+    if ((highs[0] + lows) * left < 2 * (above[0] - below)).all():
+        return np.zeros(steps, bool)
+    lowest, highest, under, over = (part.tolist() for part in (lows, highs, below, above))
     order = []
     low = high = 0
-    for left in range(size, size - steps, -1):
-        from_top = (highs[high] + lows[low]) * left >= 2 * (above[high] - below[low])
+    for count in left.tolist():
+        from_top = (highest[high] + lowest[low]) * count >= 2 * (over[high] - under[low])
         order.append(from_top)
         high += from_top
         low += not from_top

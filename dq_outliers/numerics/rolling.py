@@ -5,55 +5,46 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dq_outliers.numerics.arrays import Floats, Ints, by_block
+from dq_outliers.numerics.arrays import BLOCK, Floats, Ints, blocks
 
 
-def rolling_median(values: Floats, window: int) -> Floats:
-    """Centred, for an odd window. Each end uses the nearest whole window."""
-    from scipy.ndimage import median_filter
+class Windows:
+    """The centred windows of a block of positions. Each end uses the nearest whole window."""
 
-    half = window // 2
+    def __init__(self, values: Floats, window: int, block: slice) -> None:
+        from scipy.ndimage import median_filter
 
-    medians = np.empty(len(values))
+        self._window, half = window, window // 2
+        first, last = np.clip([block.start, block.stop - 1], half, len(values) - 1 - half)
+        self._around = values[first - half : last + half + 1]
+        self._whole = median_filter(self._around, window)[half:-half]
+        self._places = np.arange(block.start - first, block.stop - first).clip(0, last - first)
+        self._is_inner = (first, last) == (block.start, block.stop - 1)
+        self.values = values[block]
+        self.medians: Floats = self._whole if self._is_inner else self._whole[self._places]
 
-    def fill(block: slice) -> None:
-        found = median_filter(values[block.start : block.stop + 2 * half], window)
-        medians[block.start + half : block.stop + half] = found[half:-half]
+    def mad(self, positions: Ints) -> Floats:
+        """The median absolute deviation at some positions in the block."""
+        windows, found = sliding_window_view(self._around, self._window), np.empty(len(positions))
+        for some in blocks(len(positions), max(1, BLOCK // self._window)):
+            places = self._places[positions[some]]
+            deviations = np.abs(windows[places] - self._whole[places, None])
+            deviations.sort(axis=1)
+            found[some] = deviations[:, self._window // 2]
+        return found
 
-    by_block(fill, len(values) - 2 * half, 1 << 15)
-    medians[:half], medians[-half:] = medians[half], medians[-half - 1]
-    return medians
+    def far_out(self, multiple: float) -> Ints:
+        """The ends, and the positions at least `multiple` of their window's deviation from its median.
 
-
-def window_mad(values: Floats, medians: Floats, window: int, positions: Ints) -> Floats:
-    """The median absolute deviation of the windows at some positions."""
-    windows, half = sliding_window_view(values, window), window // 2
-
-    def mad(block: slice) -> Floats:
-        at = positions[block]
-        deviations = np.abs(windows[np.clip(at - half, 0, len(windows) - 1)] - medians[at, None])
-        deviations.sort(axis=1)
-        return deviations[:, half].copy()
-
-    return np.concatenate(by_block(mad, len(positions), max(1, (1 << 17) // window)))
-
-
-def far_out(values: Floats, medians: Floats, window: int, multiple: float) -> Ints:
-    """The ends, and the positions at least `multiple` of their window's deviation from its median.
-
-    That holds when most of the window lies near enough, and counting is cheaper than sorting.
-    """
-    half, length = window // 2, len(values)
-
-    def search(block: slice) -> Ints:
-        centre = slice(block.start + half, block.stop + half)
-        near = np.abs(values[centre] - medians[centre]) / multiple
-        low, high = medians[centre] - near, medians[centre] + near
-        within: Ints = np.zeros(len(low), np.uint8 if window < 256 else np.uint16)
-        for offset in range(window):
-            neighbours = values[block.start + offset : block.stop + offset]
+        That holds when most of the window lies near enough, and counting is cheaper than sorting.
+        """
+        half, count = self._window // 2, len(self._whole)
+        near = np.abs(self._around[half:-half] - self._whole) / multiple
+        low, high = self._whole - near, self._whole + near
+        within: Ints = np.zeros(count, np.uint8 if self._window < 256 else np.uint16)
+        for offset in range(self._window):
+            neighbours = self._around[offset : offset + count]
             within += ((neighbours >= low) & (neighbours <= high)).view(np.uint8)
-        return np.asarray(np.flatnonzero(within > half) + centre.start)
-
-    inner = by_block(search, length - 2 * half, 1 << 15)
-    return np.concatenate([np.arange(half), *inner, np.arange(length - half, length)])
+        is_far = (within > half) & (near > 0)
+        is_far[[0, -1]] = True
+        return np.flatnonzero(is_far if self._is_inner else is_far[self._places])

@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Floats, Ints, by_block, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, Reader, by_block, some_positions
 
-Reader = Callable[[slice | Ints], Floats]
-"""Gives the values at some positions. NaN stands for a value that takes no part."""
+_SHORT = 50_000
 
 
 def bracket(pivots: Floats, sampled: int, first: float, last: float) -> tuple[float, float]:
@@ -60,5 +59,25 @@ def select(read: Reader, length: int, count: int, first: int, last: int) -> Floa
     return np.array([near[places[0]], near[places[-1] :].min()])[: len(ranks)]
 
 
+def value_of_rank(values: Floats, count: int, rank: int) -> float:
+    """Among the `count` values that are not NaN."""
+    found = select(values.__getitem__, len(values), count, rank, rank) if count > _SHORT else None
+    return float(np.partition(values, rank)[rank] if found is None else found[0])
+
+
 def _count(read: Reader, length: int, compare: np.ufunc, bound: float) -> int:
     return sum(by_block(lambda block: int(np.count_nonzero(compare(read(block), bound))), length))
+
+
+def nearest(at_rank: Callable[[Ints], Floats], sizes: Ints, centres: Floats, ranks: Ints) -> Floats:
+    """For each of some sorted samples, the distance from its centre that has this 0-based rank.
+
+    The nearest values stand side by side, so a bisection finds where they start.
+    """
+    low, high = np.zeros_like(ranks), np.maximum(sizes - ranks - 1, 0)
+    for _ in range(int(high.max()).bit_length()):
+        middle = (low + high) // 2
+        following = np.minimum(middle + ranks + 1, np.maximum(sizes - 1, 0))
+        is_later = (centres - at_rank(middle) > at_rank(following) - centres) & (low < high)
+        low, high = np.where(is_later, middle + 1, low), np.where(is_later, high, middle)
+    return np.asarray(np.maximum(abs(centres - at_rank(low)), abs(at_rank(low + ranks) - centres)))

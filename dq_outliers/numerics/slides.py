@@ -8,11 +8,24 @@ prior for each kind of slide, and neighbouring rows pool their evidence over a s
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, best_stretch, runs, some_positions
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    by_block,
+    counts_of,
+    filled,
+    rows_in,
+    runs,
+    some_positions,
+    stepping_over,
+)
+from dq_outliers.numerics.stretches import best_stretch, chunk_sums, stretch_bound
 from dq_outliers.numerics.tokens import BLANK, FIRST_NUMBER, SIZE, Tokens
 
 _CHANCE = 1e-3
@@ -37,25 +50,58 @@ class Slid(NamedTuple):
     scores: Floats
 
 
+class _Evidence(NamedTuple):
+    """What some rows say for one slide."""
+
+    slide: Slide
+    moved: Floats
+    """From the cells that would have moved."""
+    taken: Any
+    """From the cell that they would have left, if that is not `blank`."""
+    blank: Any
+    bonus: Any
+    is_distinct: bool
+    typical: float
+
+    def values(self) -> Floats:
+        return np.asarray(self.moved + self.taken * ~self.blank)
+
+    def gap(self) -> Any:
+        """Among columns that are much alike, odd rows can resemble a slide in many small ways at once.
+
+        There a single row needs its blank, and only a stretch round the whole row can do without.
+        """
+        return self.bonus * self.blank + np.float32(0 if self.is_distinct else -999) * ~self.blank
+
+    def gains(self, values: Floats) -> Floats:
+        if self.slide.first and not self.is_distinct:
+            values = values + np.minimum(self.gap(), 0)
+        return np.maximum(values, np.float32(-max(self.typical, _SUSPECT)))
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.blank is np.False_ and not self.is_distinct and self.slide.first > 0
+
+
 class _Pair:
     """A column and the one `step` to its right, with the evidence that each cell gives."""
 
     def __init__(self, left: Tokens, right: Tokens) -> None:
         self.tokens = left, right
-        self._counts = [np.bincount(tokens, minlength=SIZE) for tokens in self.tokens]
+        self._counts = [counts_of(tokens, SIZE) for tokens in self.tokens]
 
     def fit(self, set_aside: Ints) -> None:
         counts = [
-            count - np.bincount(tokens[set_aside], minlength=SIZE)
+            count - counts_of(tokens[set_aside], SIZE)
             for count, tokens in zip(self._counts, self.tokens, strict=True)
         ]
         total = counts[0].sum()
         self.blank_bonus = [
             min(np.log((total + 1) / (c[BLANK] + 1)), _MOST_FROM_A_BLANK) for c in counts
         ]
-        filled = [max(count[1:].sum(), 1) for count in counts]
-        overlap = np.minimum(counts[0] / filled[0], counts[1] / filled[1])[1:].sum()
-        self.is_distinct = bool(min(filled) > 2 and overlap < 0.05 + 1.5 / min(filled))
+        given = [max(count[1:].sum(), 1) for count in counts]
+        overlap = np.minimum(counts[0] / given[0], counts[1] / given[1])[1:].sum()
+        self.is_distinct = bool(min(given) > 2 and overlap < 0.05 + 1.5 / min(given))
         self.weights = [1.0, 1.0]
         self._evidence, self._expected = [], []
         for own, other in (counts, counts[::-1]):
@@ -80,9 +126,17 @@ class _Pair:
 
     def evidence(self, side: int, rows: slice | Ints) -> Floats:
         """That the cells of one side came from the other."""
-        return np.asarray(
-            (self._evidence[side] * np.float32(self.weights[side])).take(self.tokens[side][rows])
+        by_token, tokens = (
+            self._evidence[side] * np.float32(self.weights[side]),
+            self.tokens[side][rows],
         )
+        if len(tokens) <= BLOCK:
+            return np.asarray(by_token.take(tokens))
+        return filled(lambda block: by_token.take(tokens[block]), len(tokens), np.float32)
+
+    def blanks(self, rows: slice | Ints) -> Any:
+        """Where the left side is blank, which may be just False."""
+        return self.tokens[0][rows] == BLANK if self._counts[0][BLANK] else np.False_
 
     def expected(self, side: int) -> float:
         """The mean evidence of cells that did come from the other side."""
@@ -96,6 +150,7 @@ class Search:
         self._pairs, self._step = [_Pair(*pair) for pair in pairs], step
         self._length = len(pairs[0][0])
         self._certain = np.log(2 * len(pairs) / _CHANCE)
+        self._needed = self._certain + 2 * np.log(self._length)
 
     def find(self) -> list[Slid]:
         """Slid rows spoil the picture of their columns, so suspects are set aside and it is redrawn."""
@@ -105,19 +160,21 @@ class Search:
             for pair in self._pairs:
                 pair.fit(set_aside)
             if attempt:
-                self._allow_for_dependence(np.delete(np.arange(self._length), set_aside))
-            suspect, stretches = self._scan(lenient=attempt == 0)
-            found = self._decide(np.flatnonzero(suspect), stretches, lenient=attempt == 0)
-            rows = np.unique(np.concatenate([set_aside[:0], *(slid.rows for slid in found)]))
-            settled = len(np.setxor1d(rows, set_aside)) <= len(rows) // 100
+                self._allow_for_dependence(set_aside)
+            suspects, promising = self._screen()
+            stretches = self._stretches(promising, lenient=attempt == 0)
+            found = self._decide(suspects, stretches, lenient=attempt == 0)
+            rows = np.sort(np.concatenate([set_aside[:0], *(slid.rows for slid in found)]))
+            settled = len(np.setxor1d(rows, set_aside, assume_unique=True)) <= len(rows) // 100
             if not 0 < len(rows) < 0.6 * self._length or (attempt and settled):
                 break
             set_aside = rows
         return found if len(rows) < 0.6 * self._length else []
 
-    def _allow_for_dependence(self, clean: Ints) -> None:
+    def _allow_for_dependence(self, set_aside: Ints) -> None:
         """Columns that move together are one witness, and so are rows that resemble the row before."""
-        studied = clean[some_positions(len(clean), _STUDIED_ROWS)]
+        clean = self._length - len(set_aside)
+        studied = stepping_over(set_aside, some_positions(clean, _STUDIED_ROWS))
         for side in (0, 1):
             evidence = np.array([pair.evidence(side, studied) for pair in self._pairs])
             evidence -= evidence.mean(axis=1, keepdims=True)
@@ -129,10 +186,9 @@ class Search:
             blocks = np.array_split(evidence.sum(axis=0), max(2, min(30, len(studied) // 5)))
             between = np.mean([len(block) * block.mean() ** 2 for block in blocks])
             excess = between / max(np.var(np.concatenate(blocks)), 1e-6) - 2
-            self._persistence[side] = 1 + 4 * max(excess, 0) * len(clean) / len(studied)
+            self._persistence[side] = 1 + 4 * max(excess, 0) * clean / len(studied)
 
-    def _slides(self, rows: slice | Ints) -> Iterator[tuple[Slide, Floats, Floats, float]]:
-        """For each slide: the evidence of the values, of the gap left, and what is typical of it."""
+    def _slides(self, rows: slice | Ints) -> Iterator[_Evidence]:
         width, step = len(self._pairs), self._step
         for side in (0, 1):
             wrapped = self._pairs[-1].evidence(side, rows)
@@ -144,28 +200,45 @@ class Search:
                 distinct |= self._pairs[first].is_distinct
                 if side or first == width - step - 1:
                     vacated = self._pairs[first : first + step] if side else self._pairs[-step:]
-                    blank = np.logical_and.reduce([p.tokens[0][rows] == BLANK for p in vacated])
+                    blank = reduce(np.logical_and, [pair.blanks(rows) for pair in vacated])
                     bonus = np.float32(max(pair.blank_bonus[0] for pair in vacated))
-                filled: Any = np.float32(-_UNEXPLAINED if step == 1 else -99)
+                taken: Any = np.float32(-_UNEXPLAINED if step == 1 else -99)
                 if step == 1 and (first == 0 or not side):
-                    filled = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)
+                    taken = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)
                 slide = Slide(step if side else -step, first)
-                # Among columns that are much alike, odd rows can resemble a slide in many small
-                # ways at once. There a single row needs its blank, and only a stretch can do
-                # without.
-                gap = np.where(blank, bonus, np.float32(0 if distinct else -999))
-                yield slide, values + np.where(blank, 0, filled), gap, typical
+                yield _Evidence(slide, values, taken, blank, bonus, distinct, typical)
 
-    def _scan(self, lenient: bool) -> tuple[Bools, list[tuple[float, Slide, int, int]]]:
-        suspect, stretches = np.zeros(self._length, bool), []
-        needed = self._certain + 2 * np.log(self._length)
-        for slide, values, gap, typical in self._slides(slice(None)):
-            suspect |= (values + gap > _SUSPECT) & (values > 1)
-            if self._step > 1 or values.max() <= 0:
+    def _screen(self) -> tuple[Ints, set[Slide]]:
+        """The rows that may have slid by themselves, and the slides that may have a stretch."""
+
+        def screen(block: slice) -> tuple[Ints, dict[Slide, Floats]]:
+            suspect, sums = np.zeros(block.stop - block.start, bool), {}
+            for one in self._slides(block):
+                if one.is_hopeless:
+                    continue
+                values = one.values()
+                if (high := values > 1).any():
+                    suspect |= high & (values + one.gap() > _SUSPECT)
+                if self._step == 1:
+                    sums[one.slide] = chunk_sums(one.gains(values))
+            return rows_in(suspect) + block.start, sums
+
+        suspects, sums = zip(*by_block(screen, self._length, BLOCK // 2), strict=True)
+        promising = {
+            slide
+            for slide in sums[0]
+            if stretch_bound(np.hstack([some[slide] for some in sums])) >= self._needed - 0.1
+        }
+        return np.concatenate(suspects), promising
+
+    def _stretches(
+        self, promising: set[Slide], lenient: bool
+    ) -> list[tuple[float, Slide, int, int]]:
+        stretches, needed = [], self._needed
+        for one in self._slides(slice(None)) if promising else ():
+            if one.slide not in promising:
                 continue
-            gains = np.maximum(
-                values + np.minimum(gap, 0) * (slide.first > 0), -max(typical, _SUSPECT)
-            )
+            slide, typical, gains = one.slide, one.typical, one.gains(one.values())
             for _ in range(5):
                 start, stop, gain = best_stretch(gains)
                 if gain < needed:
@@ -179,30 +252,35 @@ class Search:
                 if length > 2 and is_typical and independent > needed:
                     stretches.append((gain, slide, start, stop))
                 gains[start:stop] = -needed
-        return suspect, sorted(stretches, reverse=True)
+        return sorted(stretches, reverse=True)
 
     def _decide(
         self, suspects: Ints, stretches: list[tuple[float, Slide, int, int]], lenient: bool
     ) -> list[Slid]:
-        slides, values, gaps, typical = zip(*self._slides(suspects), strict=True)
-        scores = np.array(values) + gaps
-        choice, score = np.full(self._length, -1), np.zeros(self._length)
+        if not len(suspects) and not stretches:
+            return []
+        slides, typical = zip(
+            *((e.slide, e.typical) for e in self._slides(suspects[:0])), strict=True
+        )
+        choice, score = np.full(self._length, -1, np.int32), np.zeros(self._length, np.float32)
         if len(suspects):
-            choice[suspects], score[suspects] = self._by_row(
-                scores, np.array(values), typical, lenient
-            )
+            values, scores = np.empty((2, len(slides), len(suspects)), np.float32)
+            for at, one in enumerate(self._slides(suspects)):
+                values[at] = one.values()
+                scores[at] = values[at] + one.gap()
+            choice[suspects], score[suspects] = self._by_row(scores, values, typical, lenient)
         taken = np.zeros(self._length, bool)
         for gain, slide, start, stop in stretches:
             if not taken[start:stop].any():
                 taken[start:stop] = True
                 undecided = start + np.flatnonzero(choice[start:stop] < 0)
                 # Where single rows speak clearly, a stretch adds none that speaks against it.
-                own = next(v for one, v, _, _ in self._slides(undecided) if one == slide)
+                own = next(one.values() for one in self._slides(undecided) if one.slide == slide)
                 at = slides.index(slide)
                 rows = undecided[own > (0 if typical[at] > 2 * _SUSPECT else -np.inf)]
                 choice[rows], score[rows] = at, gain / (stop - start)
         self._drop_continuations(choice, slides)
-        members = {int(at): np.flatnonzero(choice == at) for at in np.unique(choice[choice >= 0])}
+        members = {int(at): rows_in(choice == at) for at in np.unique(choice[choice >= 0])}
         return [Slid(slides[at], rows, score[rows]) for at, rows in members.items()]
 
     def _by_row(
@@ -236,6 +314,8 @@ class Search:
     def _drop_continuations(self, choice: Ints, slides: Sequence[Slide]) -> None:
         """Rows that carry on from their neighbours as they stand are a trend, and not a slide."""
         starts, stops = runs(choice >= 0)
+        if not len(starts):
+            return
         inner = np.concatenate([starts, stops - 1])
         outer = np.concatenate([starts - 1, stops])
         real = (outer >= 0) & (outer < self._length)

@@ -2,50 +2,76 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, greatest
 
 Tokens = NDArray[np.uint8]
 
 BLANK = 0
 FIRST_SHAPE, FIRST_WORD, FIRST_NUMBER = 1, 65, 105
 SIZE = 256
+
 _WORDS_A_COLUMN = (FIRST_NUMBER - FIRST_WORD) // 2
-_SAMPLE = 20_000
 
 
 class Text(NamedTuple):
-    """Each cell as the index of a word (-1 if it has none), and each word's hash and shape."""
+    """Each cell as the index of a word (-1 if it has none), and each word's spelling and shape."""
 
     codes: Ints
-    hashes: Ints
+    spellings: Any
     shapes: Ints
 
 
 class Cells(NamedTuple):
     """A column as it would stand in a file. A cell with no number and no word is blank."""
 
-    numbers: Floats
+    numbers: Floats | None
     text: Text | None = None
 
 
-def tokenise(first: Cells, second: Cells) -> tuple[Tokens, Tokens]:
+class Alphabet(NamedTuple):
     """Numbers by range and wholeness, common words by themselves, other words by shape."""
-    sample = some_positions(len(first.numbers), _SAMPLE)
-    edges = np.unique(np.concatenate([_edges(cells.numbers[sample]) for cells in (first, second)]))
-    words = np.unique(np.concatenate([_common(cells.text, sample) for cells in (first, second)]))
-    return _tokens(first, edges, words), _tokens(second, edges, words)
+
+    edges: Floats
+    words: list[str]
+
+    @classmethod
+    def of(cls, sample: Cells) -> Alphabet:
+        return cls(_edges(sample.numbers), _common(sample.text))
+
+    def joined(self, other: Alphabet) -> Alphabet:
+        return Alphabet(np.union1d(self.edges, other.edges), sorted({*self.words, *other.words}))
+
+    def tokens(self, cells: Cells) -> Tokens:
+        tokens: Any = BLANK if cells.numbers is None else self._of_numbers(cells.numbers)
+        if text := cells.text:
+            known = pc.index_in(text.spellings, pa.array(self.words, pa.large_string()))
+            places = np.asarray(known.fill_null(-1))
+            by_word = np.where(places < 0, FIRST_SHAPE + text.shapes, FIRST_WORD + places)
+            tokens = tokens + np.append(by_word, BLANK).astype(np.uint8).take(text.codes)
+        return np.asarray(tokens)
+
+    def _of_numbers(self, numbers: Floats) -> Tokens:
+        ends = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        first, last = np.searchsorted(self.edges, ends, "right")
+        tokens, passed = np.full(len(numbers), first, np.uint8), np.empty(len(numbers), bool)
+        for edge in self.edges[first:last].tolist():  # for so few, this beats a binary search
+            tokens += np.greater_equal(numbers, edge, out=passed).view(np.uint8)
+        tokens += tokens + (np.floor(numbers) < numbers).view(np.uint8) + np.uint8(FIRST_NUMBER)
+        tokens *= (numbers == numbers).view(np.uint8)
+        return tokens
 
 
-def _edges(numbers: Floats) -> Floats:
-    ordered = np.sort(numbers[np.isfinite(numbers)])
-    if not len(ordered):
-        return ordered
-    bins = int(np.clip(np.sqrt(len(ordered)) / 3, 2, 12))
+def _edges(numbers: Floats | None) -> Floats:
+    if numbers is None or not len(ordered := np.sort(numbers[np.isfinite(numbers)])):
+        return np.zeros(0)
+    bins = min(max(int(len(ordered) ** 0.5 / 3), 2), 12)
     shares = np.array([0.02, *np.arange(1, bins) / bins, 0.98])
     edges = ordered[np.round(shares * (len(ordered) - 1)).astype(int)]
     ties = np.searchsorted(ordered, edges, "right") - np.searchsorted(ordered, edges)
@@ -57,25 +83,9 @@ def _edges(numbers: Floats) -> Floats:
     )
 
 
-def _common(text: Text | None, sample: Ints) -> Ints:
+def _common(text: Text | None) -> list[str]:
     if text is None:
-        return np.zeros(0, np.int64)
-    codes, counts = np.unique(text.codes[sample], return_counts=True)
-    common = (codes >= 0) & (counts >= max(3, len(sample) // 200))
-    return text.hashes[codes[common][np.argsort(-counts[common], kind="stable")[:_WORDS_A_COLUMN]]]
-
-
-def _tokens(cells: Cells, edges: Floats, words: Ints) -> Tokens:
-    numbers = cells.numbers
-    blank = np.isnan(numbers)
-    tokens = np.zeros(len(numbers), np.uint8)
-    if not blank.all():
-        for edge in edges:  # for so few edges, this beats a binary search
-            tokens += (numbers >= edge).view(np.uint8)
-        tokens += tokens + (np.floor(numbers) < numbers).view(np.uint8) + np.uint8(FIRST_NUMBER)
-        tokens[blank] = BLANK
-    if text := cells.text:
-        own = FIRST_WORD + np.searchsorted(words, text.hashes)
-        by_word = np.where(np.isin(text.hashes, words), own, FIRST_SHAPE + text.shapes)
-        tokens += np.append(by_word, BLANK).astype(np.uint8)[text.codes]
-    return tokens
+        return []
+    counts = np.bincount(text.codes[text.codes >= 0])
+    top = greatest(counts, _WORDS_A_COLUMN)
+    return list(text.spellings.take(top[counts[top] >= max(3, len(text.codes) // 200)]).to_pylist())

@@ -17,8 +17,9 @@ from dq_outliers import limits
 from dq_outliers.engines.memory import distinct_names
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
-from dq_outliers.numerics.arrays import Ints, in_threads
+from dq_outliers.numerics.arrays import Ints
 from dq_outliers.reading.values import Conventions, typed_columns
+from dq_outliers.threads import in_threads, threads_for
 
 HEAD_ROWS = 60
 _DATA = re.compile(r"[-+]?[\d.,]*\d[\d.,]*|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}.*")
@@ -89,7 +90,7 @@ def frame_of(
         re.fullmatch(r"-?\d+[.,]\d+", n) for n in names
     ):
         raise InputError("its first row holds numbers, not column names. Add a header.")
-    columns = in_threads(_trimmed, columns, len(lines) > 50_000)
+    columns = in_threads(_trimmed, columns, threads_for(len(lines)))
     filled = [_is_filled(column) for column in columns]
     used = np.logical_or.reduce(filled)
     # Past the last name, a column is real if most rows use it. Otherwise those rows are too long.

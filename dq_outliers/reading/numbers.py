@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_outliers import wording
-from dq_outliers.engines.cells import matching
+from dq_outliers.engines.cells import NUMBER, matching
 from dq_outliers.numerics.arrays import Ints
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 _SIGNS = "$\u20ac\u00a3\u00a5%"
 _ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$|^[-+]?(?i:inf|infinity)$"
+_INFINITY = r"^[-+]?(?i:inf|infinity)$"
+_PLAIN = f"{NUMBER}|{_INFINITY}"
 _TIDYING = [
     ("^[\u2212\u2013]", "-"),
     (r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", r"-\1\2"),
@@ -25,7 +26,7 @@ _TIDYING = [
 def _pattern(decimal: str) -> str:
     group = f"[{'.' if decimal == ',' else ','}{_SPACES}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
-    return rf"^[-+]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d{{1,3}})?$|^[-+]?(?i:inf|infinity)$"
+    return rf"^[-+]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d{{1,3}})?$|{_INFINITY}"
 
 
 class Numbers:

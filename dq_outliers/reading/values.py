@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from dq_outliers import wording
 from dq_outliers.engines.cells import matching
 from dq_outliers.errors import InputError
-from dq_outliers.numerics.arrays import Bools, in_threads
+from dq_outliers.numerics.arrays import Bools
 from dq_outliers.reading.dates import Dates
 from dq_outliers.reading.numbers import Numbers
+from dq_outliers.threads import in_threads, threads_for
 
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "(null)", "<na>", "nat", "\\n"]
 _MISSING_AMONG_DATA = ["none", "nil", "-", "--", "\u2013", "\u2014", ".", "?", "missing"]
@@ -87,9 +88,13 @@ def typed_columns(
     ):
         raise InputError("the decimal mark must be `.` or `,`, and the date order `dmy` or `mdy`.")
     texts = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
-    long = bool(texts) and len(columns[texts[0]]) > 50_000
+    rows = len(columns[texts[0]]) if texts else 0
     spelt = dict(
-        zip(texts, in_threads(lambda name: _Spellings(columns[name]), texts, long), strict=True)
+        zip(
+            texts,
+            in_threads(lambda name: _Spellings(columns[name]), texts, threads_for(rows)),
+            strict=True,
+        )
     )
     # What one column leaves open, the others may settle, if they agree.
     decimal = _agreed([one.numbers.decimal for one in spelt.values() if one.is_number])

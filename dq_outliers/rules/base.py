@@ -228,8 +228,7 @@ def exceeds(share: Any, bound: Any) -> Any:
 
 
 def unavailable(table: Table, names: Sequence[str]) -> list[str]:
-    known = set(table.names) if names else ()
-    return [name for name in names if name not in known or name in table.repeated]
+    return [name for name in names if not table.has(name) or name in table.repeated]
 
 
 def require(table: Table, names: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
-from dq_outliers.numerics.arrays import Bools, Floats, Ints
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, decimal_places
 
 _GLANCE = 300
 
@@ -130,5 +130,4 @@ def _on_a_line(x: Floats, y: Floats) -> tuple[Bools, float, float]:
 
 def _step(values: Floats) -> float:
     """The power of ten to which the values were rounded, or 0."""
-    some = values[:: max(1, len(values) // 1000)]
-    return next((10.0**-d for d in range(7) if np.allclose(some.round(d), some, 1e-12, 0)), 0.0)
+    return 0.0 if (places := decimal_places(values)) is None else 10.0**-places

@@ -10,7 +10,8 @@ import numpy as np
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Flags, Table
-from dq_outliers.numerics.arrays import Floats, Ints, best_stretch, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+from dq_outliers.numerics.stretches import best_stretch
 
 _CONVERSIONS = [
     (1.609344, "miles", "km"),

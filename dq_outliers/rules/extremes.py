@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.types import Units
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Bools, Floats, Ints
 from dq_outliers.numerics.critical import extreme_deviate
 from dq_outliers.numerics.peeling import Side, Steps, Tails, peel
 from dq_outliers.rules.fences import FenceDetector, Fences
@@ -26,6 +27,16 @@ class Removed(NamedTuple):
     high: int
     reach: float
     evidence: dict[str, Any]
+
+
+class Round(NamedTuple):
+    """Some steps of a test, and how many came before them: in all, and from the top."""
+
+    steps: Steps
+    statistic: Floats
+    past: Bools
+    before: int
+    high_before: int
 
 
 class ExtremesTest(FenceDetector):
@@ -60,11 +71,11 @@ class ExtremesTest(FenceDetector):
         while waiting:
             tails = values.tails(depth + 1)
             for group in waiting:
-                # With every value at hand, the whole way costs no more than part of it.
-                whole = not tails[group].core.size and values.count[group] <= 4 * depth
-                if removed := self.test(tails[group], 4 * depth if whole else depth, values.units):
+                at_hand = depth if tails[group].core.size else int(values.count[group])
+                if removed := self.test(tails[group], at_hand, values.units):
                     table[:, group] = _separating(tails[group], removed)
                     details[group] = removed.evidence
+            del tails  # or two copies of the column would be alive at once
             waiting, depth = [group for group in waiting if group not in details], depth * 6
         if self.tested_side() != "both":
             table[int(self.tested_side() == "low")] = (
@@ -81,8 +92,8 @@ def _separating(tails: Tails, removed: Removed) -> tuple[float, float, float, fl
     for sign, count, inward in ((-1, removed.low, ends), (1, removed.high, ends[::-1])):
         fence = max(sign * rest.mean + removed.reach * deviation, sign * inward[count])
         if count and fence >= (nearest := sign * inward[count - 1]):
-            kept = sign * inward[count:]
-            fence = nearest / 2 + kept[np.argmax(kept < nearest)] / 2
+            kept = inward[count:]
+            fence = nearest / 2 + sign * kept[np.argmax(kept != inward[count - 1])] / 2
         fences.append(sign * fence)
     return fences[0], fences[1], rest.mean, deviation
 
@@ -97,33 +108,44 @@ class DeviateTest(ExtremesTest):
     def critical(self, size: Ints) -> Floats:
         return extreme_deviate(size, self.level(size))
 
-    def significant(self, steps: Steps, units: Units, factor: float = 1.0) -> tuple[Floats, Ints]:
-        """Each step's statistic, and the steps at which it is past the critical value."""
-        spread = steps.deviation > units.type.noise * np.abs(steps.mean) / np.sqrt(steps.size)
-        statistic = np.where(spread, np.abs(steps.value - steps.mean) / steps.deviation, 0)
-        # Critical values fall with the size, so only those between two known ones are in doubt.
-        grid = np.unique(np.linspace(0, len(statistic) - 1, 12).astype(int))
-        known = self.critical(steps.size[grid]) * factor
-        after = np.searchsorted(grid, np.arange(len(statistic)))
-        past = statistic > known[np.maximum(after - 1, 0)]
-        doubt = np.flatnonzero(~past & (statistic > known[after]))
-        past[doubt] = statistic[doubt] > self.critical(steps.size[doubt]) * factor
-        return statistic, np.flatnonzero(past)
+    def rounds(
+        self, tails: Tails, steps: int, units: Units, factor: float = 1.0
+    ) -> Iterator[Round]:
+        """The steps, a round at a time, against critical values that are raised by a `factor`."""
+        before = high_before = 0
+        for some in peel(tails, steps, self.tested_side()):
+            spread = some.deviation > units.type.noise * np.abs(some.mean) / np.sqrt(some.size)
+            statistic = np.where(spread, np.abs(some.value - some.mean) / some.deviation, 0)
+            yield Round(
+                some, statistic, self._past(statistic, some.size, factor), before, high_before
+            )
+            before, high_before = before + len(statistic), high_before + int(some.from_top.sum())
 
-    def removed(
-        self, steps: Steps, statistic: Floats, count: int, shown: int, units: Units
-    ) -> Removed:
+    def _past(self, statistic: Floats, size: Ints, factor: float) -> Bools:
+        """Critical values fall with the size, so only statistics between the two ends are in doubt."""
+        highest, lowest = self.critical(size[[0, -1]]) * factor
+        past: Bools = statistic > highest
+        doubt = np.flatnonzero(~past & (statistic > lowest))
+        past[doubt] = statistic[doubt] > self.critical(size[doubt]) * factor
+        return past
+
+    def removed(self, first: Round, last: Round, taken: int, shown: int, units: Units) -> Removed:
+        """Every step goes up to the `last` round, and of that one as many as are `taken`."""
+        steps, count = first.steps, last.before + taken
         shown = min(shown, _STEPS_IN_EVIDENCE)
         critical = self.critical(np.append(steps.size[:shown], max(steps.size[0] - count, 3)))
         listed = [
             {"value": units.restore(value), "statistic": found, "critical": limit}
             for value, found, limit in zip(
-                steps.value[:shown], statistic[:shown].tolist(), critical.tolist(), strict=False
+                steps.value[:shown].tolist(),
+                first.statistic[:shown].tolist(),
+                critical.tolist(),
+                strict=False,
             )
         ]
-        high = int(steps.from_top[:count].sum())
+        high = last.high_before + int(last.steps.from_top[:taken].sum())
         evidence = {
-            "statistic": float(statistic[0]),
+            "statistic": float(first.statistic[0]),
             "critical": float(critical[0]),
             "steps": listed,
         }
@@ -146,9 +168,11 @@ class RepeatedTest(DeviateTest):
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed | None:
         most = tails.core.size + len(tails.ends) - 2
-        steps = peel(tails, min(depth, most), self.tested_side())
-        statistic, past = self.significant(steps, units)
-        count = int(np.count_nonzero(past == np.arange(len(past))))
-        if count == len(statistic) < most:
+        rounds = self.rounds(tails, min(depth, most), units)
+        first = last = next(rounds)
+        while last.past.all() and (following := next(rounds, None)):
+            last = following
+        taken = int(np.append(last.past, False).argmin())
+        if (count := last.before + taken) == depth < most:
             return None
-        return self.removed(steps, statistic, count, min(count + 1, most), units)
+        return self.removed(first, last, taken, min(count + 1, most), units)

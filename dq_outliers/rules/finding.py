@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, rows_in
 
 Status = Literal["pass", "warn", "fail", "error", "skip"]
 Verdict = Literal["clean", "counted", "doubtful", "breach", "unjudged", "skip", "error"]
@@ -56,18 +56,23 @@ def united(parts: Sequence[Flags]) -> Flags | None:
         return parts[0] if parts else None
     if any(part.source is not parts[0].source for part in parts):
         return max(parts, key=lambda part: part.count)  # an engine's examples cannot be matched up
-    worst = np.full(parts[0].source.row_count, np.nan)
+    is_flagged = np.zeros(parts[0].source.row_count, bool)
+    for part in parts:
+        is_flagged[part.rows] = True
+    rows = rows_in(is_flagged)
+    if not any(part.badness.any() for part in parts):
+        return parts[0].source.root.flags(rows)
+    worst = np.full(len(is_flagged), -np.inf)
     for part in parts:
         worst[part.rows] = np.fmax(worst[part.rows], part.badness)
-    rows = np.flatnonzero(~np.isnan(worst))
     return Flags(len(rows), parts[0].source, rows, worst[rows])
 
 
-def blaming(parts: dict[str, Flags]) -> Callable[[int], list[str]]:
+def blaming(parts: Mapping[str, Ints]) -> Callable[[int], list[str]]:
     """`at_fault` for rows flagged column by column. Each part's rows must ascend."""
 
-    def at_fault(row: int) -> list[str]:
-        places = {name: np.searchsorted(part.rows, row) for name, part in parts.items()}
-        return [name for name, at in places.items() if row in parts[name].rows[at : at + 1]]
+    def holds(rows: Ints, row: int) -> bool:
+        at = int(np.searchsorted(rows, rows.dtype.type(row)))  # any other type would copy the rows
+        return at < len(rows) and bool(rows[at] == row)
 
-    return at_fault
+    return lambda row: [name for name, rows in parts.items() if holds(rows, row)]

@@ -14,8 +14,9 @@ from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew, Unfit
-from dq_outliers.numerics.arrays import Bools, Floats, Ints
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, rows_in
 from dq_outliers.numerics.ellipsoid import Ellipsoid
+from dq_outliers.numerics.rows import Rows
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.detector import Detector
@@ -26,7 +27,7 @@ from dq_outliers.rules.options import Alpha
 
 @dataclass
 class Shape:
-    """A fit to some rows: each one's squared distance, and which are outliers."""
+    """A fit to some rows: each one's squared distance (NaN if unusable), and which are outliers."""
 
     ellipsoid: Ellipsoid
     cut: float
@@ -43,8 +44,8 @@ class EllipsoidDetector(Detector, TableRule):
     alpha: Alpha = 0.05
 
     @abstractmethod
-    def shape(self, rows: Floats, population: int) -> Shape:
-        """Fit complete, finite rows that stand for `population` of them."""
+    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+        """Fit the `usable` rows, which are complete and finite and stand for `population` of them."""
 
     def fewest_rows(self, width: int) -> int:
         return width + 3
@@ -65,8 +66,8 @@ class EllipsoidDetector(Detector, TableRule):
 
     def _judge(self, table: Table, names: list[str]) -> Finding:
         sample = table.sample(names)
-        values = sample.matrix(names)
-        finite = np.isfinite(values).all(axis=1)
+        rows = Rows([sample.column(name).floats for name in names], sample.row_count)
+        finite = rows.each_row(lambda some: np.isfinite(some).all(axis=1), bool)
         if (usable := int(finite.sum())) < self.fewest_rows(len(names)):
             raise TooFew(
                 f"{wording.counted(usable, 'complete row')} cannot be judged in"
@@ -74,12 +75,13 @@ class EllipsoidDetector(Detector, TableRule):
                 f" {self.fewest_rows(len(names)):,}."
             )
         population = round(usable * table.row_count / sample.row_count)
-        shape = self.shape(values if finite.all() else values[finite], population)
-        squared = np.where(np.isinf(values).any(axis=1), np.inf, np.nan)
-        outlying = np.isinf(squared)
-        squared[finite], outlying[finite] = shape.squared, shape.outlying
-        evaluated = int(np.count_nonzero(~np.isnan(squared)))
-        flags = sample.flags(np.flatnonzero(outlying), squared[outlying])
+        shape = self.shape(rows, finite, population)
+        squared, outlying, evaluated = shape.squared, shape.outlying, usable
+        if usable < rows.length:
+            infinite = rows.each_row(lambda some: np.isinf(some).any(axis=1), bool)
+            squared[infinite], outlying[infinite] = np.inf, True
+            evaluated += int(np.count_nonzero(infinite))
+        flags = sample.flags(rows_in(outlying), squared[outlying])
         if sample.row_count < table.row_count:
             evaluated, flags = table.beyond(names, shape.ellipsoid, shape.cut)
             shape.note += (

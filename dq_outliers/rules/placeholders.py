@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
 
 from dq_outliers.engines.cells import NUMBER, as_text, matching
 from dq_outliers.engines.column import Column
 from dq_outliers.engines.types import ORDERED, in_python
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    blocks,
+    by_block,
+    positions_where,
+    some_positions,
+    tallied,
+)
 
 _ALWAYS = (
     r"(?i)^(|n/a|n\.a\.?|#n/a|null|\(null\)|<null>|nan|nat|<na>|\\n|undefined|unknown|missing|"
@@ -29,6 +40,7 @@ _DATES = {
     *("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1904-01-01"),
     *("1969-12-31", "1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01", "9999-12-31"),
 }
+_COMPANY = 20_000
 
 
 class Suspect(NamedTuple):
@@ -42,30 +54,32 @@ def suspects_in(column: Column) -> list[Suspect]:
         return _in_text(column)
     if column.type.kind not in ORDERED:
         return []
-    cells = column.floats()
-    values, counts = np.unique(cells[np.isfinite(cells)], return_counts=True)
+    values, counts = tallied(column.ordered())
     found = []
+
+    def as_written(value: float) -> Any:
+        rows = positions_where(lambda block: column.floats(block) == value, len(column))
+        return column.cell(int(rows[0]))
+
+    def is_code(sign: int, skipped: int) -> bool | None:
+        inward = values[::sign][skipped:]
+        customary = _is_customary(column.units.restore(inward[0]))
+        return _is_apart(inward, counts[::sign][skipped:], sign, customary, column.type.kind)
+
+    unchanged = 0
     for sign in (1, -1, 1, -1, 1):  # a second code may lie just inside the first
-        if len(values) < 4:
+        if len(values) < 4 or unchanged == 2:
             break
-        inward = values[::sign] * sign
-        value = column.units.restore(values[::sign][0])
-        sure = _is_apart(inward, counts[::sign], sign, _is_customary(value), column.type.kind)
-        if (
-            sure is None
-            and len(values) > 4
-            and _is_customary(column.units.restore(values[::sign][1]))
-        ):
-            sure = (
-                _is_apart(inward[1:], counts[::sign][1:], sign, True, column.type.kind)
-                if _is_customary(value)
-                else None
-            )
+        sure = is_code(sign, 0)
+        outermost = (column.units.restore(value) for value in values[::sign][:2])
+        if sure is None and len(values) > 4 and all(map(_is_customary, outermost)):
+            sure = is_code(sign, 1)
+        unchanged = unchanged + 1 if sure is None else 0
         if sure is not None:
-            found.append(Suspect(column.cell(int(np.argmax(cells == values[::sign][0]))), sure))
+            found.append(Suspect(as_written(values[::sign][0]), sure))
             values, counts = values[::sign][1:][::sign], counts[::sign][1:][::sign]
     if (filled := _filled(values, counts)) is not None:
-        found.append(Suspect(column.cell(int(np.argmax(cells == filled))), True))
+        found.append(Suspect(as_written(filled), True))
     return found
 
 
@@ -76,16 +90,21 @@ def _is_customary(value: Any) -> bool:
 
 
 def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: str) -> bool | None:
-    """Whether the first of these ascending values is a code. None means no, and False perhaps."""
-    end, count, rest = values[0], counts[0], values[1:]
-    below = np.cumsum(counts[1:])
-    p05, p25, p50, p75, p95 = rest[
-        np.searchsorted(below, np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * below[-1])
-    ]
-    gap, step = rest[0] - end, np.median(np.diff(rest[:12]))
+    """Whether the first of these values is a code. None means no, and False perhaps.
+
+    With a `sign` of -1 they descend, and are judged as their mirror image.
+    """
+    end, count, others = sign * values[0], counts[0], len(values) - 1
+    if count < 3 and not customary:
+        return None
+    rest = sign * values[1:13]
+    below = np.cumsum(counts[1:], dtype=counts.dtype)
+    ranks = np.ceil(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * below[-1]).astype(below.dtype)
+    p05, p25, p50, p75, p95 = sign * values[1:][np.searchsorted(below, ranks)]
+    gap, step = rest[0] - end, np.median(np.diff(rest))
     body = max(p75 - p25, (p95 - p05) / 3, step)
     if kind == "number" and sign == 1 and end == 0:
-        if count < 3 or len(rest) < 10 or gap < 3.5 * step or count > below[-1] * 1.5:
+        if count < 3 or others < 10 or gap < 3.5 * step or count > below[-1] * 1.5:
             return None
         skew = (p95 + p05 - 2 * p50) / max(p95 - p05, step)
         return (
@@ -94,17 +113,17 @@ def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: st
             else (False if gap > 0.05 * p50 else None)
         )
     # The only negative value, below others that are bounded by zero or keep clear of it.
-    piles_up = rest[0] > 0 or (rest[0] == 0 and counts[1] >= 0.7 * counts[2] and len(rest) > 3)
+    piles_up = rest[0] > 0 or (rest[0] == 0 and counts[1] >= 0.7 * counts[2] and others > 3)
     if kind == "number" and sign == 1 and end < 0 <= rest[0]:
-        if customary and (gap > 3 * step or (piles_up and count >= 3 and len(rest) > 3)):
+        if customary and (gap > 3 * step or (piles_up and count >= 3 and others > 3)):
             return True
-        if count >= 5 and len(rest) >= 10 and gap > 10 * step:
+        if count >= 5 and others >= 10 and gap > 10 * step:
             return True
     if end * sign in (1, 100):  # the top of a share, where values pile up
         return None
-    if len(rest) < 10 and gap < 10 * body:  # so few values leave wide gaps anyway
+    if others < 10 and gap < 10 * body:  # so few values leave wide gaps anyway
         return None
-    fringe = rest[min(max(5, len(rest) // 100), len(rest) - 1)] - rest[0]
+    fringe = sign * values[min(max(5, others // 100) + 1, others)] - rest[0]
     if (
         customary
         and gap > (body if count > 1 else 3 * body)
@@ -112,26 +131,45 @@ def _is_apart(values: Floats, counts: Ints, sign: int, customary: bool, kind: st
         and (count > 2 or gap > fringe)
     ):
         return True
-    return True if count >= 4 and len(rest) >= 10 and gap > max(3 * body, 2 * fringe) else None
+    return True if count >= 4 and others >= 10 and gap > max(3 * body, 2 * fringe) else None
 
 
 def _filled(values: Floats, counts: Ints) -> float | None:
     """A spike at the mean or median of the other values, where those hardly repeat."""
     if len(values) < 30:
         return None
-    top = int(counts.argmax())
-    nearby = np.delete(counts, top)[max(0, top - 10) : top + 10]
-    if counts[top] < max(10, 0.01 * counts.sum(), 8 * nearby.max()) or values[top] == 0:
+    if counts.max() < max(10, 0.01 * counts.sum()):
         return None
-    others = np.where(np.arange(len(counts)) == top, 0, counts)
-    mean = np.average(values, weights=others)
-    doubt = np.sqrt(np.average((values - mean) ** 2, weights=others) / others.sum())
-    at_median = abs(others[:top].sum() - others[top:].sum()) <= 2 * nearby.max()
-    return float(values[top]) if at_median or abs(values[top] - mean) < 1.5 * doubt else None
+    top = int(counts.argmax())
+    nearby = max([*counts[max(0, top - 10) : top], *counts[top + 1 : top + 11]])
+    if counts[top] < 8 * int(nearby) or values[top] == 0:
+        return None
+    below, above = int(counts[:top].sum()), int(counts[top + 1 :].sum())
+    shift, square = (
+        sum(
+            float(counts[some] @ (values[some] - values[top]) ** power)
+            for some in blocks(len(values))
+        )
+        / (below + above)
+        for power in (1, 2)
+    )
+    doubt = np.sqrt((square - shift * shift) / (below + above))
+    at_median = abs(below - above) <= 2 * int(nearby)
+    return float(values[top]) if at_median or abs(shift) < 1.5 * doubt else None
 
 
 def _in_text(column: Column) -> list[Suspect]:
-    _, values = column.codes()
+    def candidates(block: slice) -> list[Any]:
+        values = column.part(block).codes().values
+        text = pc.utf8_trim_whitespace(as_text(values))
+        return list(values[matching(text, f"{_ALWAYS}|{_AMONG_FREE_TEXT}")])
+
+    seen = list(dict.fromkeys(chain.from_iterable(by_block(candidates, len(column)))))
+    if not seen:
+        return []
+    # Whether a doubtful word is a code depends on its company, which a sample shows well enough.
+    company = column.part(some_positions(len(column), BLOCK)).codes().values
+    values = np.array([*seen, *company[~pd.Index(company).isin(seen)][:_COMPANY]], object)
     text = pc.utf8_trim_whitespace(as_text(values))
     found = matching(text, _ALWAYS)
     if (doubtful := matching(text, _AMONG_FREE_TEXT)).any():

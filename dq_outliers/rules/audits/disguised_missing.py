@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -5,7 +7,7 @@ from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Condition, Table
 from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Bools
+from dq_outliers.numerics.arrays import Bools, rows_in
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding, blaming, united
@@ -38,10 +40,12 @@ class DisguisedMissing(RowRule, TableRule):
         )
         found = {name: [s.value for s in some if s.sure] for name, some in suspects.items()}
         doubtful = [name for name, some in suspects.items() if not all(s.sure for s in some)]
-        for name in _zeros_in_company(rows, doubtful):
+        for name in _zeros_in_company(rows, doubtful, suspects):
             found[name].append(0)
-        parts, counts = {}, {}  # type: ignore[var-annotated]
+        parts, counts = {}, dict[Any, dict[str, int]]()
         for name, values in found.items():
+            if not values and not self.codes:
+                continue
             held = np.zeros(rows.row_count, bool)
             allowed = np.logical_or.reduce([held, *(_holds(rows, name, one) for one in self.allow)])
             for value in [*values, *self.codes]:
@@ -49,7 +53,7 @@ class DisguisedMissing(RowRule, TableRule):
                     counts.setdefault(value, {})[name] = int(cells.sum())
                     held |= cells
             if held.any():
-                parts[name] = rows.flags(np.flatnonzero(held))
+                parts[name] = rows.flags(rows_in(held))
         if not parts:
             return Finding("counted", names, "No value seems to stand for missing.", rows.row_count)
         clauses = [
@@ -73,7 +77,7 @@ class DisguisedMissing(RowRule, TableRule):
             united(list(parts.values())),
             {"codes": evidence},
             chart=lambda: charts.in_rows(rows, first, parts[first]),
-            at_fault=blaming(parts),
+            at_fault=blaming({name: flags.rows for name, flags in parts.items()}),
         )
 
 
@@ -84,16 +88,18 @@ def _holds(table: MemoryTable, name: str, value: object) -> Bools:
         return np.zeros(table.row_count, bool)
 
 
-def _zeros_in_company(table: MemoryTable, doubtful: list[str]) -> list[str]:
+def _zeros_in_company(
+    table: MemoryTable, doubtful: list[str], known: dict[str, list[Suspect]]
+) -> list[str]:
     """Columns that are nearly always zero in the rows where another column's zero is a code."""
     if not doubtful:
         return []
     numeric = [name for name in table.names if table.type_of(name).kind == "number"]
     witnesses = [
-        np.flatnonzero(zeros)
+        rows_in(zeros)
         for name in numeric
         if (zeros := table.column(name).raw() == 0).sum() >= 10
-        and Suspect(0, True) in suspects_in(table.column(name))
+        and Suspect(0, True) in (known[name] if name in known else suspects_in(table.column(name)))
     ]
     return [
         name

@@ -1,15 +1,24 @@
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.layout import combined_codes
+from dq_outliers.engines.layout import first_rows, refined
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
+from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import NotSuited
-from dq_outliers.numerics.arrays import Ints
+from dq_outliers.numerics.arrays import (
+    Ints,
+    counts_of,
+    filled,
+    mixed,
+    position_type,
+    positions_where,
+)
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding
+
+_SAMPLE, _GLANCE = 20_000, 1000
 
 
 class DuplicateRows(RowRule, TableRule):
@@ -29,21 +38,15 @@ class DuplicateRows(RowRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         whole = table.fetch(names)
-        # Each column leaves fewer rows that might still repeat, and most tables soon have none.
-        rows = _repeating_a_number(whole, names)
-        codes = np.zeros(len(rows), int)
-        for name in names if len(rows) else ():
-            part = whole if len(rows) == whole.row_count else whole.part(rows)
-            codes = combined_codes([part.column(name)], codes)
-            repeats = np.bincount(codes)[codes] > 1
-            rows, codes = rows[repeats], codes[repeats]
-            if not len(rows):
-                break
-        _, first, place, counts = np.unique(
-            codes, return_index=True, return_inverse=True, return_counts=True
-        )
-        later = np.setdiff1d(np.arange(len(rows)), first, assume_unique=True)
-        flags = whole.flags(rows[later], counts[place[later]].astype(float))
+        by_chance = self.unless_by_chance and not _surprising(whole, names)
+        # A sample often has a repeat already, which spares the search.
+        if by_chance and any(len(_repeats(t, names)[0]) for t in (whole.at_most(_SAMPLE), whole)):
+            raise NotSuited("The columns have so few values that rows may repeat by chance.")
+        rows, codes = (np.zeros(0, int),) * 2 if by_chance else _repeats(whole, names)
+        counts = counts_of(codes, kinds := int(codes.max(initial=-1)) + 1).astype(codes.dtype)
+        first, is_later = first_rows(codes, kinds), np.ones(len(rows), bool)
+        is_later[first[counts > 0]] = False
+        flags = whole.flags(rows[is_later], counts.astype(np.float32)[codes[is_later]])
         what = f"an earlier row's {wording.names(names)}" if self.columns else "an earlier row"
         if not flags.count:
             return Finding(
@@ -52,14 +55,13 @@ class DuplicateRows(RowRule, TableRule):
                 f"None of {whole.row_count:,} rows repeats {what}.",
                 whole.row_count,
             )
-        if self.unless_by_chance and not self._surprising(table, names):
-            raise NotSuited("The columns have so few values that rows may repeat by chance.")
-        worst = later[flags.worst(1)[0]]
+        worst = int(rows[is_later][flags.worst(1)[0]])
+        original = int(rows[first[codes[np.searchsorted(rows, rows.dtype.type(worst))]]])
         message = (
             f"{flags.count:,} of {whole.row_count:,} rows"
             f" {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
-            f" {whole.row_name(int(rows[worst]))} repeats"
-            f" {whole.row_name(int(rows[first[place[worst]]]))}."
+            f" {whole.row_name(worst)} repeats"
+            f" {whole.row_name(original)}."
         )
         return Finding(
             "counted",
@@ -67,29 +69,65 @@ class DuplicateRows(RowRule, TableRule):
             message,
             whole.row_count,
             flags,
-            {"repeated_sets": len(counts)},
+            {"repeated_sets": int(np.count_nonzero(counts))},
             at_fault=lambda row: names if self.columns else [],
         )
 
-    @staticmethod
-    def _surprising(table: Table, names: list[str]) -> bool:
-        """Whether rows would all differ by chance, going by the three most varied columns."""
-        sample = table.fetch(names).at_most(20_000)
-        agree = []
-        for name in names:
-            counts = np.bincount(sample.column(name).codes().codes + 1)
-            agree.append(((counts * (counts - 1.0)).sum() + 1) / sample.row_count**2)
-        return bool(np.prod(sorted(agree)[:3]) * table.row_count**2 / 2 < 1)
 
-
-def _repeating_a_number(table: MemoryTable, names: list[str]) -> Ints:
-    """A first sieve, by a column of numbers that hardly repeat. Sorting takes less room than hashing."""
+def _surprising(table: MemoryTable, names: list[str]) -> bool:
+    """Whether rows would all differ by chance, going by the three most varied columns."""
+    sample = table.at_most(_SAMPLE)
+    agree: list[float] = []
     for name in names:
-        if table.type_of(name).kind == "number" and table.numbers(name).count[0] == table.row_count:
-            glance = table.at_most(1000).column(name).raw()
-            if len(np.unique(glance)) == len(glance):
-                ordered = np.sort(values := table.column(name).raw())
-                return np.flatnonzero(
-                    pd.Index(values, copy=False).isin(ordered[1:][ordered[1:] == ordered[:-1]])
-                )
-    return np.arange(table.row_count)
+        counts = np.bincount(sample.column(name).codes().codes + 1)
+        agree.append(((counts * (counts - 1.0)).sum() + 1) / sample.row_count**2)
+        if np.prod(sorted(agree)[:3]) * table.row_count**2 / 2 < 1:
+            return True
+    return False
+
+
+def _repeats(table: MemoryTable, names: list[str]) -> tuple[Ints, Ints]:
+    """The rows that equal some other, ascending, and a code that equal rows share."""
+    rows = _suspects(table, names)
+    codes: Ints = np.zeros(len(rows), rows.dtype)
+    # Each column leaves fewer rows that might still repeat.
+    for name in names if len(rows) else ():
+        column = table.column(name)
+        codes = refined(codes, column if len(rows) == table.row_count else column.part(rows))
+        repeats = (counts_of(codes, int(codes.max()) + 1) > 1)[codes]
+        if not repeats.all():
+            rows, codes = rows[repeats], codes[repeats]
+        if not len(rows):
+            break
+    return rows, codes
+
+
+def _suspects(table: MemoryTable, names: list[str]) -> Ints:
+    """A first sieve, by a hash of the most varied numbers. Sorting takes less room than a hash table."""
+    glance, columns, combinations = table.at_most(_GLANCE), [], 1
+    for name in (name for name in names if table.type_of(name).kind in ORDERED):
+        distinct = len(np.unique(glance.column(name).raw()))
+        columns += [table.column(name)] if distinct > 1 else []
+        combinations *= distinct if distinct < glance.row_count else distinct**3
+        if combinations > 100 * table.row_count**2:
+            break
+    if combinations < table.row_count:
+        return np.arange(table.row_count, dtype=position_type(table.row_count))
+
+    def hashed(block: slice) -> Ints:
+        hashes = np.zeros(block.stop - block.start, np.uint64)
+        for column in columns:
+            hashes = mixed(hashes + column.part(block).hashes())
+        return hashes
+
+    ordered = filled(hashed, table.row_count, np.uint64)
+    ordered.sort()
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
+    if not len(repeated):
+        return np.zeros(0, int)
+    # The leading bits are enough to keep most other rows out.
+    shift = np.uint64(64 - min(len(repeated) * 64, 2 * table.row_count).bit_length())
+    is_repeated = np.zeros(1 << (64 - int(shift)), bool)
+    is_repeated[repeated >> shift] = True
+    return positions_where(lambda block: is_repeated[hashed(block) >> shift], table.row_count)

@@ -6,7 +6,7 @@ from pydantic import Field
 from dq_outliers import limits, wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.deletions import ESTIMATES, after_deletions, deletions, scales
+from dq_outliers.numerics.deletions import ESTIMATES, after_deletions, deletions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.finding import Finding
@@ -35,17 +35,18 @@ class FragileScale(ColumnRule):
     )
 
     def judge(self, table: Table, name: str) -> Finding:
-        cells = table.fetch([name]).column(name).floats()
-        values = np.sort(cells[np.isfinite(cells)])
+        values = table.fetch([name]).column(name).ordered()
         if len(values) < self.k + 3:
             raise TooFew(
                 f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to"
                 f" delete {self.k}."
             )
         unit = max(-values[0], values[-1]) or 1.0
-        values = values / unit - values[len(values) // 2] / unit
+        values /= unit
+        values -= values[len(values) // 2]
         chosen, complete = deletions(len(values), self.k)
-        whole, after = scales(values[None])[:, 0] * unit, after_deletions(values, chosen) * unit
+        whole = after_deletions(values, np.zeros((1, 0), int))[:, 0] * unit
+        after = after_deletions(values, chosen) * unit
         moved = np.abs(after - whole[:, None]).max(axis=1)
         change = np.where(moved > table.type_of(name).noise * unit, moved / whole, 0)
         facts = {

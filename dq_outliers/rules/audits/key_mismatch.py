@@ -1,4 +1,6 @@
 import os
+from collections.abc import Callable
+from functools import cache, reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -7,14 +9,14 @@ from pydantic import BeforeValidator, Field
 
 from dq_outliers import wording
 from dq_outliers.engines.column import Column
-from dq_outliers.engines.layout import combined_codes
+from dq_outliers.engines.layout import Layout, combined_codes, first_rows
 from dq_outliers.engines.memory import MemoryTable, respelled
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew, Unfit
-from dq_outliers.numerics.arrays import Bools, Ints
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, filled, positions_where, rows_in
 from dq_outliers.rules.base import RowRule, TableRule, unavailable
-from dq_outliers.rules.finding import Finding, blaming, united
+from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Scalar, as_scalar
 
 _OFFSETS = [offset for size in range(1, 11) for offset in (size, -size)]
@@ -58,27 +60,34 @@ class KeyMismatch(RowRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         rows = table.fetch([*self.key, *names])
-        keyed = ~np.logical_or.reduce([rows.column(name).missing() for name in self.key])
+        keyed = ~reduce(np.logical_or, (rows.column(name).missing() for name in self.key))
         if self.reference is None:
             wrong, notes, offset = self._within(rows, names), [], None
         else:
             wrong, known, offset = self._against(rows, names)
             unknown = int((keyed & ~known).sum())
-            notes = [f"The reference lacks the key of {wording.counted(unknown, 'row')}."] * bool(
-                unknown
-            )
+            lacks = f"The reference lacks the key of {wording.counted(unknown, 'row')}."
+            notes = [lacks] if unknown else []
             keyed &= known
         if not (evaluated := int(keyed.sum())):
             raise TooFew("".join(notes) or "No row has a key.")
         parts = {
-            n: rows.flags(np.flatnonzero(m & keyed)) for n, m in wrong.items() if (m & keyed).any()
+            n: mask for n, mask in wrong.items() if np.logical_and(mask, keyed, out=mask).any()
         }
         source = "the reference" if self.reference else "other rows"
-        if not (flags := united(list(parts.values()))):
+        if not parts:
             message = (
                 f"All {evaluated:,} rows agree with {source} for their {wording.names(self.key)}."
             )
             return Finding("counted", list(wrong), message, evaluated, caveats=notes)
+        flags = rows.flags(rows_in(reduce(np.logical_or, parts.values())))
+
+        def at_fault(row: int) -> list[str]:
+            place = (
+                row if rows.rows is None else np.searchsorted(rows.rows, rows.rows.dtype.type(row))
+            )
+            return [*self.key, *(name for name, mask in parts.items() if mask[place])]
+
         message = (
             f"{flags.count:,} of {evaluated:,} rows"
             f" {wording.agreeing(flags.count, 'disagrees', 'disagree')} with {source} on"
@@ -94,22 +103,13 @@ class KeyMismatch(RowRule, TableRule):
             {"offset": offset[0] if offset else None},
             notes,
             cause=lambda: offset[1] if offset else None,
-            at_fault=lambda row: [*self.key, *blaming(parts)(row)],
+            at_fault=at_fault,
         )
 
     def _within(self, table: MemoryTable, names: list[str]) -> dict[str, Bools]:
         keys = combined_codes([table.column(name) for name in self.key])
-        wrong = {}
-        for name in names:
-            present = ~table.column(name).missing()
-            pairs = combined_codes([table.column(name)], keys)
-            support = np.bincount(pairs)[pairs] * present
-            most = np.zeros(keys.max() + 1, int)
-            np.maximum.at(most, keys, support)
-            leads = present & (support == most[keys])
-            is_tied = np.bincount(keys[leads], minlength=len(most)) > most
-            wrong[name] = present & (~leads | is_tied[keys])
-        return wrong
+        first, layout = first_rows(keys, int(keys.max()) + 1), cache(lambda: Layout(keys))
+        return {name: _off_the_mode(table.column(name), keys, first, layout) for name in names}
 
     def _against(
         self, table: MemoryTable, names: list[str]
@@ -146,6 +146,29 @@ class KeyMismatch(RowRule, TableRule):
 
             return MemoryTable(respelled(read(self.reference), [*self.key, *names]))
         return MemoryTable(pd.DataFrame(self.reference))
+
+
+def _off_the_mode(column: Column, keys: Ints, first: Ints, layout: Callable[[], Layout]) -> Bools:
+    """The values that are not their key's commonest, or have a key with no single commonest."""
+    values = column.identities()
+
+    def unlike(expected: Floats) -> Bools:
+        def test(rows: slice) -> Bools:
+            return np.asarray((values[rows] != expected.take(keys[rows])) & ~np.isnan(values[rows]))
+
+        return filled(test, len(keys), bool)
+
+    # Most keys have one value throughout, and only the others need counting.
+    expected = values[first].astype(float)
+    is_split = np.zeros(len(first), bool)
+    is_split[keys[unlike(expected)]] = True
+    if (count := np.count_nonzero(is_split)) > len(first) / 4:
+        expected = layout().modes(values.__getitem__)
+    elif count:
+        rows = positions_where(lambda rows: is_split.take(keys[rows]), len(keys))
+        among = Layout((np.cumsum(is_split, dtype=keys.dtype) - 1)[keys[rows]])
+        expected[is_split] = among.modes(lambda some: values[rows[some]])
+    return unlike(expected) if count else np.zeros(len(keys), bool)
 
 
 def _stacked(truth: Column, found: Column) -> Column:

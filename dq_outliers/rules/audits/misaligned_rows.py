@@ -1,4 +1,3 @@
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,16 @@ from dq_outliers.engines.cells import cells_of
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import some_positions
+from dq_outliers.numerics.arrays import BLOCK, by_block, rows_in, some_positions
 from dq_outliers.numerics.slides import Search, Slid
-from dq_outliers.numerics.tokens import BLANK, Tokens, tokenise
+from dq_outliers.numerics.tokens import BLANK, Alphabet, Tokens
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Chart, Finding
 from dq_outliers.rules.options import OrderBy
 
 _FEWEST_ROWS = 5
 _BACKGROUND_ROWS = 10_000
+_SAMPLE = 20_000
 
 
 class MisalignedRows(RowRule, TableRule):
@@ -90,8 +90,20 @@ class MisalignedRows(RowRule, TableRule):
 
 
 def _pairs(table: MemoryTable, names: list[str], step: int) -> list[tuple[Tokens, Tokens]]:
-    cells = lru_cache(step + 2)(lambda at: cells_of(table.column(names[at])))
-    return [tokenise(cells(at), cells((at + step) % len(names))) for at in range(len(names))]
+    """The tokens of each column and of the one `step` to its right, in an alphabet for the two."""
+    sample, width = table.at_most(_SAMPLE), len(names)
+    own = table.each(lambda name: Alphabet.of(cells_of(sample.column(name))), names)
+    shared = [own[at].joined(own[(at + step) % width]) for at in range(width)]
+    tokens = np.empty((width, 2, table.row_count), np.uint8)
+
+    def tokenise(block: slice) -> None:
+        for at, name in enumerate(names):
+            cells, left = cells_of(table.column(name).part(block)), (at - step) % width
+            tokens[at, 0, block] = shared[at].tokens(cells)
+            tokens[left, 1, block] = shared[left].tokens(cells)
+
+    by_block(tokenise, table.row_count, BLOCK // 2)
+    return [(left, right) for left, right in tokens]
 
 
 def _search(table: MemoryTable, names: list[str]) -> list[Slid]:
@@ -102,19 +114,35 @@ def _search(table: MemoryTable, names: list[str]) -> list[Slid]:
     gapped = np.zeros(table.row_count, bool)
     for left, right in pairs[:-1]:
         gapped |= (left == BLANK) & (right == BLANK)
+    del pairs, left, right
     if len(names) > 3 and gapped.any():
-        gapped[some_positions(table.row_count, max(_BACKGROUND_ROWS, 3 * int(gapped.sum())))] = True
-        among = np.flatnonzero(gapped)
-        doubles = Search(_pairs(table.part(among), names, 2), 2).find()
-        found += [slid._replace(rows=among[slid.rows]) for slid in doubles]
-    best = np.full(table.row_count, -1)
-    score = np.full(table.row_count, -np.inf)
-    for at, slid in enumerate(found):
-        better = slid.rows[wins := slid.scores > score[slid.rows]]
-        best[better], score[better] = at, slid.scores[wins]
-    kept = [np.flatnonzero(best == at) for at in range(len(found))]
+        background = max(_BACKGROUND_ROWS, 3 * int(gapped.sum()))
+        if background < table.row_count / 2:
+            gapped[some_positions(table.row_count, background)] = True
+            among = rows_in(gapped)
+            doubles = Search(_pairs(table.part(among), names, 2), 2).find()
+            found += [slid._replace(rows=among[slid.rows]) for slid in doubles]
+        else:
+            found += Search(_pairs(table, names, 2), 2).find()
+    return _each_row_once(found)
+
+
+def _each_row_once(found: list[Slid]) -> list[Slid]:
+    """A row that fits several slides goes with the one that it fits best."""
+    if len(found) < 2:
+        return found
+    rows, scores = (
+        np.concatenate([s.rows for s in found]),
+        np.concatenate([s.scores for s in found]),
+    )
+    order = np.argsort(-scores, kind="stable")
+    wins = np.zeros(len(rows), bool)
+    wins[order[np.unique(rows[order], return_index=True)[1]]] = True
+    parts = np.split(wins, np.cumsum([len(slid.rows) for slid in found])[:-1])
     return [
-        Slid(s.slide, rows, score[rows]) for s, rows in zip(found, kept, strict=True) if len(rows)
+        Slid(slid.slide, slid.rows[kept], slid.scores[kept])
+        for slid, kept in zip(found, parts, strict=True)
+        if kept.any()
     ]
 
 

@@ -28,5 +28,5 @@ class MixedTypes(RowRule, TableRule):
             table.row_count,
             united(list(strays.values())),
             {"cells": {name: flags.count for name, flags in strays.items()}},
-            at_fault=blaming(strays),
+            at_fault=blaming({name: flags.rows for name, flags in strays.items()}),
         )

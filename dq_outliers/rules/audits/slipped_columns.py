@@ -8,9 +8,10 @@ from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import rows_in
 from dq_outliers.numerics.association import uniform_scores
-from dq_outliers.numerics.lags import Lag, correlation, find_lags, innovations
+from dq_outliers.numerics.innovations import Columns, correlation
+from dq_outliers.numerics.lags import Lag, find_lags
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding
@@ -50,9 +51,7 @@ class SlippedColumns(TableRule):
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show whether a column slipped."
             )
-        columns = rows.each(
-            lambda name: innovations(uniform_scores(rows.column(name).floats())), names
-        )
+        columns = Columns([rows.column(name).raw for name in names], rows.row_count, rows.threads)
         lags = find_lags(columns, min(self.max_lag, rows.row_count // 8))
         slips = _attribute(
             rows, names, columns, [lag for lag in lags if _is_a_slip(rows, names, lag)]
@@ -65,7 +64,7 @@ class SlippedColumns(TableRule):
         slipped = np.zeros(rows.row_count, bool)
         for lag, _ in slips:
             slipped[lag.start : lag.stop] = True
-        flags, first = rows.flags(np.flatnonzero(slipped)), slips[0][0]
+        flags, first = rows.flags(rows_in(slipped)), slips[0][0]
         facts = [
             {
                 "column": names[lag.column],
@@ -92,12 +91,12 @@ class SlippedColumns(TableRule):
 def _is_a_slip(table: MemoryTable, names: list[str], lag: Lag) -> bool:
     """The values themselves must agree better too, and not be a shifted copy made on purpose."""
     rows = slice(lag.start, min(lag.stop, lag.start + 50_000))
-    mine, theirs = (table.column(names[at]).floats()[rows] for at in (lag.column, lag.partner))
+    mine, theirs = (table.column(names[at]).floats(rows) for at in (lag.column, lag.partner))
     if lag.stop - lag.start == table.row_count and np.mean(mine == np.roll(theirs, lag.lag)) > 0.8:
         return False
     scores = uniform_scores(mine), uniform_scores(theirs)
     moved, unmoved = (
-        np.sign(lag.aligned) * correlation(*scores, one, 0, len(mine)) for one in (lag.lag, 0)
+        np.sign(lag.aligned) * correlation(*scores, one, (0, len(mine))) for one in (lag.lag, 0)
     )
     return bool(moved > 0.4 and 1 - moved < 0.85 * (1 - abs(unmoved)))
 
@@ -111,7 +110,7 @@ def _mirrored(lag: Lag, length: int) -> Lag:
 
 
 def _attribute(
-    table: MemoryTable, names: list[str], columns: list[Floats], lags: list[Lag]
+    table: MemoryTable, names: list[str], columns: Columns, lags: list[Lag]
 ) -> list[tuple[Lag, bool]]:
     """Which column of each pair moved, and whether that is sure. One slip may explain many pairs."""
     slips = []
@@ -127,22 +126,24 @@ def _attribute(
     return slips
 
 
-def _isolation(columns: list[Floats], lag: Lag) -> float:
+def _isolation(columns: Columns, lag: Lag) -> float:
     """How much better the column goes with third columns once it is moved back."""
-    stop = min(lag.stop, lag.start + 20_000)
-    gains = [
-        correlation(columns[lag.column], other, lag.lag, lag.start, stop) ** 2
-        - correlation(columns[lag.column], other, 0, lag.start, stop) ** 2
-        for at, other in enumerate(columns)
-        if at not in (lag.column, lag.partner)
-    ]
+    mine, stretch = columns[lag.column], (lag.start, min(lag.stop, lag.start + 20_000))
+    gains = columns.each(
+        lambda at: (
+            correlation(mine, columns[at], lag.lag, stretch) ** 2
+            - correlation(mine, columns[at], 0, stretch) ** 2
+        ),
+        [at for at in range(len(columns)) if at not in (lag.column, lag.partner)],
+    )
     return 3 * float(sum(gains))
 
 
 def _with_seam(table: MemoryTable, names: list[str], lag: Lag) -> tuple[Lag, bool]:
     """A column that fell behind repeats a value or has a blank where it did; one ahead, at its end."""
     values = table.column(names[lag.column]).floats()
-    seams = np.isnan(values) | (values == np.roll(values, abs(lag.lag)))
+    seams, size = np.isnan(values), abs(lag.lag)
+    seams[size:] |= values[size:] == values[:-size]
     edge = lag.start if lag.lag > 0 else lag.stop - 1
     near = max(0, edge - 8) + np.flatnonzero(seams[max(0, edge - 8) : edge + 9])
     if not len(near) or seams.mean() > 0.03:

@@ -58,8 +58,7 @@ class Boxplot(FenceDetector):
         sample = table.sample([values.name])
         skews = {}
         for group, part in enumerate(sample.parts()):
-            finite = (cells := part.column(values.name).floats())[np.isfinite(cells)]
-            skews[sample.groups.key(group)] = medcouple(finite) if len(finite) else 0.0
+            skews[sample.groups.key(group)] = medcouple(part.column(values.name).raw())
         found = [skews.get(table.groups.key(group), 0.0) for group in range(len(table.groups))]
         fences.details = {group: {"medcouple": skew} for group, skew in enumerate(found)}
         if sample.row_count < table.row_count:

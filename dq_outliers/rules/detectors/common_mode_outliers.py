@@ -5,7 +5,7 @@ from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, counts_of, rows_in
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.detector import Detector
@@ -40,15 +40,22 @@ class CommonModeOutliers(Detector, TableRule):
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show what chance allows."
             )
-        columns = (rows.numbers(name) for name in names)
-        outlying = {one.name: flags_outside(one, hampel.fitted(one)[0]) for one in columns}
-        hits = [flags.rows for flags in outlying.values()]
-        together = np.bincount(np.concatenate(hits), minlength=rows.root.row_count)
-        needed = self._beyond_chance(hits, together, rows.row_count)
-        found = np.flatnonzero(together >= needed)
+
+        def outside(name: str) -> Ints:
+            values = rows.numbers(name)
+            return flags_outside(values, hampel.fitted(values)[0]).rows
+
+        hits = dict(zip(names, rows.each(outside, names), strict=True))
+        together = np.zeros(rows.root.row_count, np.int16)
+        for some in hits.values():
+            together[some] += 1
+        needed = self._beyond_chance(list(hits.values()), together, rows.row_count)
+        found = rows_in(together >= needed)
         flags = rows.root.flags(found, together[found].astype(float))
         shares = {
-            n: float(np.mean(np.isin(found, f.rows))) for n, f in outlying.items() if len(found)
+            name: np.count_nonzero(together[some] >= needed) / len(found)
+            for name, some in hits.items()
+            if len(found)
         }
         involved = [name for name, share in shares.items() if share >= 0.2] or names
         message = f"No row is outlying in {needed} or more of {len(names):,} columns."
@@ -60,7 +67,11 @@ class CommonModeOutliers(Detector, TableRule):
                 f" the worst is {rows.root.row_name(int(found[flags.worst(1)[0]]))}."
             )
         unjudged = [name for name in names if (rows.numbers(name).count < hampel.fewest).any()]
-        everyone = rows.in_root(np.arange(rows.row_count))
+
+        def scores() -> tuple[Ints, Floats]:
+            everyone = rows.in_root(np.arange(rows.row_count))
+            return everyone, together[everyone].astype(float)
+
         return Finding(
             "counted",
             involved,
@@ -70,16 +81,20 @@ class CommonModeOutliers(Detector, TableRule):
             {"columns_needed": needed},
             [f"Too few values to judge in {wording.names(unjudged)}."] if unjudged else [],
             chart=lambda: charts.series(rows, involved[0], flags),
-            at_fault=blaming(outlying),
-            scores=lambda: (everyone, together[everyone].astype(float)),
+            at_fault=blaming(hits),
+            scores=scores,
         )
 
     def _beyond_chance(self, hits: list[Ints], together: Ints, size: int) -> int:
         """The fewest outlying columns that no row should have, at the rates of the other rows."""
+        # Counted once by how many columns are outlying, so that each try reads no row.
+        width = int(together.max()) + 1
+        rows_below = size - np.cumsum(counts_of(together, width)[::-1])[::-1]
+        hits_below = np.cumsum([counts_of(together[rows], width) for rows in hits], axis=1)
         for needed in range(2, len(hits) + 1):
-            others = size - np.count_nonzero(together >= needed)
-            rates = np.array([(np.count_nonzero(together[rows] < needed) + 0.5) for rows in hits])
-            if others > size / 2 and size * _at_least(needed, rates / (others + 1)) <= self.alpha:
+            others = rows_below[needed] if needed < width else size
+            rates = (hits_below[:, min(needed, width) - 1] + 0.5) / (others + 1)
+            if others > size / 2 and size * _at_least(needed, rates) <= self.alpha:
                 return needed
         return len(hits) + 1
 

@@ -1,9 +1,10 @@
+import numpy as np
 from pydantic import Field
 
 from dq_outliers.engines.types import Units
 from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.critical import esd_inflation
-from dq_outliers.numerics.peeling import Tails, peel
+from dq_outliers.numerics.peeling import Tails
 from dq_outliers.rules.extremes import DeviateTest, Removed
 
 
@@ -32,11 +33,24 @@ class GeneralizedESD(DeviateTest):
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed:
         size = tails.core.size + len(tails.ends)
-        steps = peel(tails, tested := self.first_depth(size), "both")
+        tested = self.first_depth(size)
         factor = esd_inflation(size, tested, self.alpha)
-        statistic, past = self.significant(steps, units, factor)
-        removed = self.removed(
-            steps, statistic, int(past[-1]) + 1 if len(past) else 0, tested, units
-        )
+        rounds = self.rounds(tails, tested, units, factor)
+        first = last = current = next(rounds)
+        harmless = self._harmless(tails, tested) if len(first.past) < tested else np.inf
+        while abs(current.steps.value[-1] - current.steps.mean[-1]) >= harmless and (
+            following := next(rounds, None)
+        ):
+            current = following
+            last = current if current.past.any() else last
+        taken = int(np.flatnonzero(last.past).max(initial=-1)) + 1
+        removed = self.removed(first, last, taken, tested, units)
         removed.evidence["small_sample_factor"] = factor
         return removed
+
+    def _harmless(self, tails: Tails, tested: int) -> float:
+        """Once all values are this near their mean, no later step can be significant."""
+        size = tails.core.size + len(tails.ends)
+        least_deviation = tails.without(tested, tested).root / np.sqrt(size)
+        drift = tails.without(tested, 0).mean - tails.without(0, tested).mean
+        return float(self.critical(np.array([size - tested]))[0] * least_deviation - drift)

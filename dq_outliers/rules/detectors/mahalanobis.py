@@ -1,6 +1,7 @@
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import Bools
 from dq_outliers.numerics.ellipsoid import new_row_cut
 from dq_outliers.numerics.leave_one_out import Removal
+from dq_outliers.numerics.rows import Rows
 from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
 from dq_outliers.rules.options import Correction
 
@@ -21,17 +22,21 @@ class Mahalanobis(EllipsoidDetector):
 
     correction: Correction = "bonferroni"
 
-    def shape(self, rows: Floats, population: int) -> Shape:
+    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+        sampled = int(usable.sum())
+
         def tail(size: int) -> float:
             corrected = self.correction == "bonferroni"
-            return self.alpha / (size * population / len(rows) if corrected else 1)
+            return self.alpha / (size * population / sampled if corrected else 1)
 
-        removal = Removal(rows, tail)
+        removal = Removal(rows, usable, tail)
         kept, rank = int(removal.kept.sum()), removal.ellipsoid.axes.shape[1]
         steps = [{"statistic": found, "critical": limit} for found, limit in removal.steps[:50]]
         note = ""
-        if rank < rows.shape[1]:
-            note = f"{kept:,} rows fit exactly in {rank} of the {rows.shape[1]} dimensions."
+        if rank < rows.width:
+            note = f"{kept:,} rows fit exactly in {rank} of the {rows.width} dimensions."
         cut = new_row_cut(kept, rank, tail(kept))
         evidence = {**steps[0], "steps": steps, "rank": rank}
-        return Shape(removal.ellipsoid, cut, removal.squared, ~removal.kept, note, evidence)
+        return Shape(
+            removal.ellipsoid, cut, removal.squared, usable & ~removal.kept, note, evidence
+        )

@@ -1,11 +1,13 @@
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
 from dq_outliers.engines.memory import numbers_of
 from dq_outliers.numerics import mcd
-from dq_outliers.numerics.arrays import Floats, greatest
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, Reader, greatest
 from dq_outliers.numerics.ellipsoid import Ellipsoid, new_row_cut
+from dq_outliers.numerics.rows import Rows
 from dq_outliers.numerics.shares import most_plausible
 from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
@@ -32,31 +34,29 @@ class RobustMahalanobis(EllipsoidDetector):
     def fewest_rows(self, width: int) -> int:
         return 2 * width + 2
 
-    def shape(self, rows: Floats, population: int) -> Shape:
-        columns = [numbers_of(column) for column in rows.T]
-        centre = np.array([column.median()[0] for column in columns])
-        scale = np.array([column.robust_scale()[0] for column in columns])
+    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+        size = int(np.count_nonzero(usable))
+        centre, scale = np.array([_location(read, usable) for read in rows.columns]).T
         varies = np.flatnonzero(scale > 0)
         if not len(varies):
             flat = Ellipsoid(centre, np.zeros((len(centre), 0)))
-            nothing = np.zeros(len(rows))
+            nothing = np.where(usable, 0.0, np.nan)
             return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
-        standard = np.clip((rows[:, varies] - centre[varies]) / scale[varies], -1e100, 1e100)
-        fit = mcd.fit(standard, lambda values: float(numbers_of(values).robust_scale()[0]))
-        squared = fit.ellipsoid.squared_distances(standard)
-        cut, note = self._cut(squared, fit.support, len(varies), population)
-        if len(rows) < _SMALL_ROWS_PER_COLUMN * (len(varies) + 2):
+        columns = [partial(_standardised, rows.columns[at], centre[at], scale[at]) for at in varies]
+        standard = Rows(columns, rows.length)
+        fit = mcd.fit(standard, usable, lambda values: float(numbers_of(values).robust_scale()[0]))
+        squared = standard.squared_distances(fit.ellipsoid, usable)
+        cut, note = self._cut(squared, size, fit.support, len(varies), population)
+        if size < _SMALL_ROWS_PER_COLUMN * (len(varies) + 2):
+            some, distances = standard[np.flatnonzero(usable)], squared[usable]
             suspects = greatest(
-                squared, min(int((squared > cut).sum()), (len(rows) - len(varies) - 1) // 2)
+                distances, min(int((distances > cut).sum()), (size - len(varies) - 1) // 2)
             )
-            count = mcd.confirmed(
-                np.delete(standard, suspects, axis=0), standard[suspects], self.alpha
-            )
-            cut = max(cut, float(np.sort(squared)[-count - 1]) * (1 + 1e-9))
+            count = mcd.confirmed(np.delete(some, suspects, axis=0), some[suspects], self.alpha)
+            cut = max(cut, float(np.sort(distances)[-count - 1]) * (1 + 1e-9))
         if fit.exact_fit:
             note += (
-                f" There is an exact fit: {fit.exact_fit:,} of {len(rows):,} rows lie"
-                " in one subspace."
+                f" There is an exact fit: {fit.exact_fit:,} of {size:,} rows lie in one subspace."
             )
         axes = np.zeros((len(centre), len(varies)))
         axes[varies] = fit.ellipsoid.axes / scale[varies, None]
@@ -64,14 +64,16 @@ class RobustMahalanobis(EllipsoidDetector):
         evidence = {"support": fit.support, "exact_fit": fit.exact_fit}
         return Shape(Ellipsoid(centre, axes), cut, squared, squared > cut, note, evidence)
 
-    def _cut(self, squared: Floats, support: int, width: int, population: int) -> tuple[float, str]:
+    def _cut(
+        self, squared: Floats, size: int, support: int, width: int, population: int
+    ) -> tuple[float, str]:
         cut = new_row_cut(support, width, self.alpha / population)
         # Outliers lie past the cut. Too many rows just short of it mean a heavy tail.
-        within = squared[squared <= cut]
-        shoulder = int((within > new_row_cut(support, width, _SHOULDER)).sum())
-        if shoulder <= most_plausible(len(within), _SHOULDER, 4.0 * len(within), 0.01):
+        within = int(np.count_nonzero(squared <= cut))
+        shoulder = within - np.count_nonzero(squared <= new_row_cut(support, width, _SHOULDER))
+        if shoulder <= most_plausible(within, _SHOULDER, 4.0 * within, 0.01):
             return cut, ""
-        chance = self.alpha * len(squared) / population
+        chance = self.alpha * size / population
         distances = numbers_of(np.sqrt(squared))
         median, upper, rare = np.log(distances.quantiles([0.5, 0.8, 0.995])[:, 0])
         deviations = -NormalDist().inv_cdf(self.alpha / population) / NormalDist().inv_cdf(0.8)
@@ -84,3 +86,15 @@ class RobustMahalanobis(EllipsoidDetector):
         return max(
             cut, float(fence**2)
         ), "The distances have a heavy tail, so the cut-off follows it."
+
+
+def _location(read: Reader, usable: Bools) -> tuple[float, float]:
+    values = read(slice(None))
+    numbers = numbers_of(values if usable.all() else values[usable])
+    return numbers.median()[0], numbers.robust_scale()[0]
+
+
+def _standardised(read: Reader, centre: float, scale: float, rows: slice | Ints) -> Floats:
+    values = read(rows) - centre
+    values /= scale
+    return np.clip(values, -1e100, 1e100, out=values)

@@ -7,14 +7,24 @@ from dq_outliers.engines.numbers import MAD_TO_SIGMA
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Floats, Ints
-from dq_outliers.numerics.rolling import far_out, rolling_median, window_mad
+from dq_outliers.numerics.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    by_block,
+    filled,
+    positions_where,
+    stepping_over,
+)
+from dq_outliers.numerics.rolling import Windows
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.detector import Detector
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import group_by_group
 from dq_outliers.rules.options import OrderBy, Positive
+
+_BLOCK = BLOCK // 4
 
 
 class RollingHampel(Detector, ColumnRule):
@@ -51,19 +61,14 @@ class RollingHampel(Detector, ColumnRule):
 
     def _judge(self, table: MemoryTable, name: str) -> Finding:
         series = _Series(table, name, self.window)
-        suspects = far_out(
-            series.values, series.medians, series.window, self.threshold * MAD_TO_SIGMA
-        )
-        scores = series.scores(suspects)
-        past = scores > self.threshold * (1 + 1e-12)
-        flagged = np.append(series.rows_of(suspects[past]), series.infinite)
-        flags = table.flags(flagged, np.append(scores[past], np.full(len(series.infinite), np.inf)))
+        flagged, scores = series.past(self.threshold)
+        flags = table.flags(flagged, scores)
         evaluated = len(series.values) + len(series.infinite)
         subject, column = f"{evaluated:,} values of {wording.named(name)}", table.column(name)
         message = f"None of {subject} stands out from the {series.window:,} around it."
         if flags.count:
             row = int(flagged[flags.worst(1)[0]])
-            local = series.medians.take(series.finite[:row].sum(), mode="clip")
+            local = series.median_at(row)
             message = (
                 f"{flags.count:,} of {subject} {wording.agreeing(flags.count, 'stands', 'stand')} out"
                 f" from the {series.window:,} around; the worst is {wording.cell(column.cell(row))} in"
@@ -85,40 +90,68 @@ class RollingHampel(Detector, ColumnRule):
 
 
 class _Series:
-    """A column's finite values in order, and their rolling medians."""
+    """A column's finite values in order."""
 
     def __init__(self, table: MemoryTable, name: str, window: int) -> None:
-        cells = table.column(name).floats()
-        self.finite, self.infinite = np.isfinite(cells), np.flatnonzero(np.isinf(cells))
-        self.values = cells if self.finite.all() else cells[self.finite]
+        column, self._length = table.column(name), table.row_count
+        self._gaps = positions_where(lambda block: ~np.isfinite(column.raw(block)), self._length)
+        self.infinite = self._gaps[np.isinf(column.raw(self._gaps))]
+        self.values = column.finite() if len(self._gaps) else column.floats()
         if (count := len(self.values)) < 3:
             raise TooFew(
                 f"{wording.named(name)} has {wording.counted(count, 'value')}, too few to judge."
             )
         self.window = min(window, count - 1 + count % 2)
-        self.medians = rolling_median(self.values, self.window)
         self._noise = table.type_of(name).noise
 
-    def rows_of(self, places: Ints) -> Ints:
-        gaps = np.flatnonzero(~self.finite)
-        return places + np.searchsorted(gaps - np.arange(len(gaps)), places, side="right")
+    def past(self, threshold: float) -> tuple[Ints, Floats]:
+        """The rows whose scores are above a threshold, and those scores."""
 
-    def scores(self, places: Ints) -> Floats:
-        apart, least = (
-            np.abs(self.values[places] - self.medians[places]),
-            self._noise * np.abs(self.medians[places]),
+        def search(block: slice) -> tuple[Ints, Floats]:
+            windows = Windows(self.values, self.window, block)
+            suspects = windows.far_out(threshold * MAD_TO_SIGMA)
+            scores = self._scores(windows, suspects)
+            past = (scores > threshold) | (scores < 0)
+            return suspects[past] + block.start, scores[past]
+
+        places, scores = map(
+            np.concatenate, zip(*by_block(search, len(self.values), _BLOCK), strict=True)
         )
-        scale = MAD_TO_SIGMA * window_mad(self.values, self.medians, self.window, places)
-        if ((scale <= least) & (apart > least)).any():
-            scale = np.where(
-                scale > least, scale, numbers_of(self.values - self.medians).robust_scale()
-            )
-        return np.where(apart > least, apart / scale, 0)
+        past = self._with_ties_scaled(scores) > threshold * (1 + 1e-12)
+        return (
+            np.append(stepping_over(self._gaps, places[past]), self.infinite),
+            np.append(scores[past], np.full(len(self.infinite), np.inf)),
+        )
 
     def all_scores(self) -> Floats:
-        scores = np.full(len(self.finite), np.nan)
-        scores[self.infinite], scores[self.finite] = (
+        def of(block: slice) -> Floats:
+            windows = Windows(self.values, self.window, block)
+            return self._scores(windows, np.arange(len(windows.values)))
+
+        scores = np.full(self._length, np.nan)
+        found = self._with_ties_scaled(filled(of, len(self.values), size=_BLOCK))
+        scores[np.delete(np.arange(self._length), self._gaps)], scores[self.infinite] = (
+            found,
             np.inf,
-            self.scores(np.arange(len(self.values))),
         )
+        return scores
+
+    def median_at(self, row: int) -> float:
+        place = min(row - int(np.searchsorted(self._gaps, row)), len(self.values) - 1)
+        return float(Windows(self.values, self.window, slice(place, place + 1)).medians[0])
+
+    def _scores(self, windows: Windows, places: Ints) -> Floats:
+        """In a window of ties, which has no scale of its own, this is minus the distance."""
+        medians = windows.medians[places]
+        apart, least = np.abs(windows.values[places] - medians), self._noise * np.abs(medians)
+        scale = MAD_TO_SIGMA * windows.mad(places)
+        return np.where(apart > least, apart / np.where(scale > least, scale, -1), 0)
+
+    def _with_ties_scaled(self, scores: Floats) -> Floats:
+        def departures(block: slice) -> Floats:
+            return self.values[block] - Windows(self.values, self.window, block).medians
+
+        if (tied := scores < 0).any():
+            scale = numbers_of(filled(departures, len(self.values), size=_BLOCK)).robust_scale()
+            np.divide(scores, -scale, out=scores, where=tied)
         return scores

@@ -66,5 +66,5 @@ class ColumnTypes(TableRule):
             table.row_count,
             united(list(strays.values())),
             {"absent": absent, "new": new},
-            at_fault=blaming(strays),
+            at_fault=blaming({name: flags.rows for name, flags in strays.items()}),
         )

@@ -1,0 +1,60 @@
+"""The rows of several columns, read a block at a time so that the table is never copied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from dq_outliers.numerics.arrays import BLOCK, Bools, Floats, Ints, Reader, by_block, filled
+from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter
+
+_Answer = TypeVar("_Answer")
+_FEWEST_IN_A_BLOCK = 4096
+_MOST_IN_A_BLOCK = BLOCK // 4
+
+
+class Rows:
+    def __init__(self, columns: Sequence[Reader], length: int) -> None:
+        self.columns, self.length, self.width = columns, length, len(columns)
+        self._block = int(np.clip(BLOCK // self.width, _FEWEST_IN_A_BLOCK, _MOST_IN_A_BLOCK))
+        self._matrix: Floats | None = None
+        if length <= self._block:
+            self._matrix = self[:]
+
+    @classmethod
+    def of(cls, matrix: Floats) -> Rows:
+        return cls([column.__getitem__ for column in matrix.T], len(matrix))
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        if self._matrix is not None:
+            return self._matrix[rows]
+        count = len(range(self.length)[rows] if isinstance(rows, slice) else rows)
+        matrix = np.empty((count, self.width), order="F")
+        for place, read in enumerate(self.columns):
+            matrix[:, place] = read(rows)
+        return matrix
+
+    def each_block(self, work: Callable[[Floats], _Answer], among: Bools) -> list[_Answer]:
+        def on(block: slice) -> _Answer:
+            matrix, wanted = self[block], among[block]
+            return work(matrix if wanted.all() else matrix.T.take(np.flatnonzero(wanted), 1).T)
+
+        return by_block(on, self.length, self._block)
+
+    def each_row(self, work: Callable[[Floats], Any], dtype: DTypeLike = float) -> NDArray[Any]:
+        """`work` takes a block of rows, and gives one answer for each."""
+        return filled(lambda block: work(self[block]), self.length, dtype, self._block)
+
+    def scatter(self, among: Bools) -> Scatter:
+        return reduce(Scatter.joined, self.each_block(Scatter.of, among))
+
+    def squared_distances(self, ellipsoid: Ellipsoid, among: Bools) -> Floats:
+        """NaN for the rows that are not `among` those wanted."""
+        squared = self.each_row(ellipsoid.squared_distances)
+        if not among.all():
+            np.putmask(squared, ~among, np.nan)
+        return squared
