@@ -4,19 +4,48 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(_CORES, 8)
 _this_thread = threading.local()
+
+
+class _Blas:
+    """Its own threads would fight ours for the cores. The setting is the whole process's."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _controller(self) -> Any:
+        return ThreadpoolController()
+
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+_blas = _Blas()
 
 
 def in_threads(
@@ -34,7 +63,8 @@ def in_threads(
 
     pool = ThreadPoolExecutor(threads, initializer=start)
     try:
-        return list(pool.map(work, items))
+        with _blas.on_one_thread():
+            return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -31,7 +31,7 @@ def printable(text: str) -> str:
 
 def number(value: float, digits: int = 3) -> str:
     """A number to about `digits` significant digits, never rounding its whole part."""
-    if isinstance(value, numbers.Integral):
+    if not isinstance(value, float) and isinstance(value, numbers.Integral):
         return f"{value:,}"
     if not math.isfinite(value):
         return "missing" if math.isnan(value) else "infinity" if value > 0 else "-infinity"

@@ -274,7 +274,7 @@ class MemoryTable(Table):
 
 def numbers_of(values: Floats) -> Numbers:
     """The statistics of a plain array."""
-    return MemoryTable(pd.DataFrame({"values": values}, copy=False)).numbers("values")
+    return MemoryTable(pd.DataFrame(values[:, None], copy=False)).numbers("0")
 
 
 def distinct_names(labels: Sequence[str]) -> list[str]:

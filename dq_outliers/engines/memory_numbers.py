@@ -124,7 +124,7 @@ class WholeNumbers(MemoryNumbers):
 
         def summarise(block: slice) -> tuple[Any, ...]:
             values = read(block)
-            if len(values) and np.isfinite(low := values.min()) & np.isfinite(high := values.max()):
+            if len(values) and -np.inf < (low := values.min()) <= (high := values.max()) < np.inf:
                 return len(values), 0, low, high
             infinite = np.count_nonzero(np.isinf(values))
             values = values[np.isfinite(values)] if infinite else values.astype(float, copy=False)
@@ -133,9 +133,13 @@ class WholeNumbers(MemoryNumbers):
 
         if self._parent:
             self._prepare()
-        parts = np.array(by_block(summarise, self.table.row_count), float)[:, :, None]
-        finite, infinite = parts[:, :2].sum(axis=0).astype(int)
-        return Summary(finite, infinite, np.fmin.reduce(parts[:, 2]), np.fmax.reduce(parts[:, 3]))
+        finite, infinite, lows, highs = zip(*by_block(summarise, self.table.row_count), strict=True)
+        return Summary(
+            np.array([sum(finite)]),
+            np.array([sum(infinite)]),
+            np.fmin.reduce(lows, dtype=float, keepdims=True),
+            np.fmax.reduce(highs, dtype=float, keepdims=True),
+        )
 
     @shared
     def moments(self) -> Moments:
@@ -178,7 +182,7 @@ class WholeNumbers(MemoryNumbers):
         return np.concatenate(found)[np.searchsorted(wanted, ranks)]
 
     def count_below(self, bounds: Floats) -> Ints:
-        if "_sorted" in vars(self) or len(bounds) > 60:
+        if "_sorted" in vars(self) or len(bounds) > 60 or self.table.row_count < _SORTED_BELOW:
             return np.searchsorted(self._sorted, bounds)
         counts = self._blocks(lambda values: [np.count_nonzero(values < b) for b in bounds[:, 0]])
         return np.asarray(np.sum(counts, axis=0, dtype=int).reshape(-1, 1))

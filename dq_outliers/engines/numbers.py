@@ -26,9 +26,9 @@ _Answer = TypeVar("_Answer")
 
 def frozen(value: Any) -> Hashable:
     """Arguments as a key."""
-    if isinstance(value, np.ndarray):
+    if type(value) is np.ndarray:
         return value.shape, value.tobytes()
-    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(frozen, value)) if type(value) in (list, tuple) else value
 
 
 def shared(
@@ -38,7 +38,7 @@ def shared(
 
     @wraps(method)
     def recall(self: _Numbers, /, *args: _Options.args, **kwargs: _Options.kwargs) -> _Answer:
-        key = (self.key, method.__name__, frozen(args), frozen(list(kwargs.items())))
+        key = (self.key, method.__name__, args and frozen(args), *kwargs.items())
         if key not in self.known:
             self.known[key] = method(self, *args, **kwargs)
         answer: _Answer = self.known[key]
@@ -103,17 +103,19 @@ class Numbers(ABC):
 
     def ranked(self, ranks: Ints) -> Floats:
         """Like `at_ranks`, with ranks past either end standing for that end."""
-        return self.at_ranks(np.clip(ranks, 0, np.maximum(self.count - 1, 0)))
+        return self.at_ranks(np.maximum(np.minimum(ranks, self.count - 1), 0))
 
     @shared
     def quantiles(self, shares: Sequence[float]) -> Floats:
         """Linear interpolation, which is R's type 7."""
         position = np.multiply.outer(shares, self.count - 1)
         below = np.floor(position).astype(int)
-        low, high = np.split(self.ranked(np.vstack([below, np.ceil(position).astype(int)])), 2)
         weight = position - below
+        found = self.ranked(np.concatenate([below, below + (weight > 0)]))
+        low, high = found[: len(shares)], found[len(shares) :]
         return np.where(low == high, low, low * (1 - weight) + high * weight)
 
+    @shared
     def median(self) -> Floats:
         median: Floats = self.quantiles([0.5])[0]
         return median

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -15,13 +14,14 @@ from dq_outliers.errors import InputError
 from dq_outliers.learning.history import Seen
 from dq_outliers.learning.lessons import FEWEST_VALUES
 from dq_outliers.learning.moving import why_it_moves
+from dq_outliers.threads import cached
 
 
 class ColumnHistory:
     """One column, in the batches that agree on its type."""
 
     def __init__(self, name: str, tables: Mapping[str, MemoryTable]) -> None:
-        seen = [Seen(label, table, name) for label, table in tables.items() if name in table.names]
+        seen = [Seen(label, table, name) for label, table in tables.items() if table.has(name)]
         if doubt := seen[0].table.notes.ambiguous.get(name):
             raise InputError(wording.finished(doubt))
         kinds = Counter(one.kind for one in seen if one.present)
@@ -30,7 +30,7 @@ class ColumnHistory:
         has_strays = np.mean([one.table.strays(name) is not None for one in self.batches]) > 0.3
         self.type = "any" if self.kind == "other" or has_strays else self.kind
 
-    @cached_property
+    @cached
     def filled(self) -> list[Seen]:
         """The batches whose values can be learned from. None, if the next may well have no values."""
         filled = [
@@ -38,12 +38,12 @@ class ColumnHistory:
             for seen in self.batches
             if (len(seen.ordered) if self.kind in ORDERED else seen.present)
         ]
-        is_sparse = np.quantile([seen.present for seen in self.batches], 0.25) < 5
+        is_sparse = _quantile([seen.present for seen in self.batches], 0.25) < 5
         is_short = sum(seen.present for seen in filled) < FEWEST_VALUES
         # Every rule for numbers would warn of a column that always has some text in it.
         return [] if is_sparse or is_short or self.type == "any" else filled
 
-    @cached_property
+    @cached
     def moves(self) -> str | None:
         return why_it_moves(self.filled) if self.filled else None
 
@@ -53,9 +53,12 @@ class ColumnHistory:
 
     @property
     def varies(self) -> bool:
-        return bool(
-            self.filled and np.quantile([seen.top_share for seen in self.filled], 0.9) < 0.6
-        )
+        return bool(self.filled and _quantile([seen.top_share for seen in self.filled], 0.9) < 0.6)
+
+
+def _quantile(values: list[float], share: float) -> float:
+    """numpy's own takes ten times as long on so few."""
+    return float(np.interp(share * (len(values) - 1), range(len(values)), sorted(values)))
 
 
 def columns_of(tables: Mapping[str, MemoryTable]) -> tuple[list[ColumnHistory], bool]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.types import Kind
-from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.arrays import Floats, Ints, at_shares
+from dq_outliers.threads import cached
 
 _POOLED = 200_000
 _COMMONEST = 16
@@ -27,15 +27,14 @@ class Seen:
         self.kind: Kind = table.type_of(name).kind
         self.present = int(table.present(name)[0])
 
-    @cached_property
+    @cached
     def ordered(self) -> Floats:
         """Sorted finite values, counted from zero whatever origin the batch has."""
-        values = self.table.column(self.name).floats()
-        return np.sort(values[np.isfinite(values)]) + float(
-            self.table.column(self.name).units.origin
-        )
+        values = (column := self.table.column(self.name)).ordered()
+        values += float(column.units.origin)
+        return values
 
-    @cached_property
+    @cached
     def commonest(self) -> dict[Any, int]:
         return dict(self.table.commonest(self.name, _COMMONEST)[0])
 
@@ -47,14 +46,11 @@ class Seen:
         return at_shares(self.ordered, shares)
 
 
-def at_shares(ordered: Floats, shares: Sequence[float]) -> Floats:
-    values: Floats = ordered[np.round(np.multiply(shares, len(ordered) - 1)).astype(int)]
-    return values
-
-
 def pooled(column: Sequence[Seen]) -> Floats:
     """The batches' values together, thinned evenly if they are many. The extremes stay."""
     kept = min(1.0, _POOLED / sum(len(seen.ordered) for seen in column))
+    if len(column) == 1 and kept == 1:
+        return column[0].ordered
     parts = [
         seen.ordered[
             np.linspace(0, len(seen.ordered) - 1, math.ceil(kept * len(seen.ordered)) + (kept < 1))
@@ -68,11 +64,10 @@ def pooled(column: Sequence[Seen]) -> Floats:
 
 def weight_of(counts: Ints, sizes: Ints) -> float:
     """How many rows' worth of evidence a share is, given how it varied from batch to batch."""
+    if (batches := len(sizes)) < 2 or not 0 < (share := counts.sum() / sizes.sum()) < 1:
+        return float(sizes.sum())
     from scipy.special import ndtri, stdtrit
 
-    share, batches = counts.sum() / sizes.sum(), len(sizes)
-    if batches < 2 or not 0 < share < 1:
-        return float(sizes.sum())
     excess = np.var(counts / sizes, ddof=1) / (share * (1 - share)) - np.mean(1 / sizes)
     # A few batches say little of their variance, as Student's t allows for.
     few = min((stdtrit(batches - 1, 0.995) / ndtri(0.995)) ** 2, 12) * (1 + 1 / batches)
@@ -81,6 +76,8 @@ def weight_of(counts: Ints, sizes: Ints) -> float:
 
 def oddest(shares: Floats) -> int:
     """Of one row of shares for each batch, the row that is furthest from the others."""
+    if len(shares) < 2:
+        return 0
     angles = np.arcsin(np.sqrt(shares.reshape(len(shares), -1)))
     apart = np.abs(angles - np.median(angles, axis=0))
     return int((apart / (np.median(apart, axis=0) + 0.02)).max(axis=1).argmax())

@@ -17,14 +17,13 @@ from dq_outliers.engines.table import Condition
 from dq_outliers.engines.types import ColumnType, Units
 from dq_outliers.learning.history import (
     Seen,
-    at_shares,
     oddest,
     pooled,
     significant,
     to_step,
     weight_of,
 )
-from dq_outliers.numerics.arrays import Floats, decimal_places
+from dq_outliers.numerics.arrays import Floats, at_shares, decimal_places
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.learned.range import Range

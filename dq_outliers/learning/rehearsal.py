@@ -22,16 +22,19 @@ _FEWEST_BATCHES_TO_DOUBT_ONE = 3
 class Rehearsal:
     def __init__(self, tables: Mapping[str, MemoryTable]) -> None:
         self.tables = tables
+        self._heads = {
+            label: table.part(np.arange(_REHEARSED_ROWS))
+            if table.row_count > _REHEARSED_ROWS
+            else table
+            for label, table in tables.items()
+        }
         self.doubts: dict[str, list[str]] = {}
         """For each batch that is unlike the others, how it differs."""
 
     def breaches(self, rule: Rule) -> dict[str, Finding]:
         found = {}
-        for label, table in self.tables.items():
-            is_long = table.row_count > _REHEARSED_ROWS
-            if finding := _breach(
-                rule, table.part(np.arange(_REHEARSED_ROWS)) if is_long else table
-            ):
+        for label, table in self._heads.items():
+            if finding := _breach(rule, table):
                 found[label] = finding
         return found
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dq_outliers.engines.memory import MemoryTable
-from dq_outliers.learning.history import Seen, at_shares, pooled, significant, to_step, weight_of
+from dq_outliers.learning.history import Seen, pooled, significant, to_step, weight_of
 from dq_outliers.learning.lessons import FEWEST_VALUES, Lesson
-from dq_outliers.numerics.arrays import greatest
+from dq_outliers.numerics.arrays import at_shares, greatest
 from dq_outliers.numerics.association import uniform_scores
 from dq_outliers.rules.learned.usual_relation import SHARES, UsualRelation, gaps_between
 
@@ -19,7 +19,7 @@ _STUDIED_ROWS = 10_000
 
 def _studied(columns: Mapping[str, Sequence[Seen]], names: Sequence[str]) -> list[MemoryTable]:
     """A sample of each batch that has all these columns."""
-    tables = [seen.table for seen in columns[names[0]] if set(names) <= set(seen.table.names)]
+    tables = [seen.table for seen in columns[names[0]] if all(map(seen.table.has, names))]
     return [table.at_most(_STUDIED_ROWS // len(tables) + 1) for table in tables]
 
 
@@ -45,7 +45,7 @@ def missing_together(columns: Mapping[str, Sequence[Seen]]) -> dict[str, str]:
     return {
         name: names[best[at]]
         for at, name in enumerate(names)
-        if fits[at].any() and all(names[best[at]] in seen.table.names for seen in columns[name])
+        if fits[at].any() and all(seen.table.has(names[best[at]]) for seen in columns[name])
     }
 
 
@@ -90,7 +90,7 @@ def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising
     tables = [seen.table for seen in column]
     gaps = [
         (found := gaps_between(table.matrix(names), quantiles))[~np.isnan(found)]
-        if names[1] in table.names
+        if table.has(names[1])
         else np.zeros(0)
         for table in tables
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -116,13 +116,21 @@ def some_positions(length: int, most: int) -> Ints:
 
 def stepping_over(gaps: Ints, places: Ints) -> Ints:
     """Where the values at some places stood before the ascending `gaps` were taken out."""
-    return places + np.searchsorted(gaps - np.arange(len(gaps), dtype=gaps.dtype), places, "right")
+    if not len(gaps):
+        return places
+    before = gaps - np.arange(len(gaps), dtype=gaps.dtype)
+    return places + np.searchsorted(before, places, "right").astype(places.dtype)
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
     """Where each unbroken run of True starts, and where it stops (exclusive)."""
     edges = rows_in(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
+
+
+def at_shares(ordered: Floats, shares: Sequence[float]) -> Floats:
+    values: Floats = ordered[np.round(np.multiply(shares, len(ordered) - 1)).astype(int)]
+    return values
 
 
 def greatest(values: Floats | Ints, most: int) -> Ints:

@@ -7,17 +7,41 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dq_outliers.numerics.arrays import BLOCK, Floats, Ints, blocks
 
+_NARROW = 15
+
+
+def _medians(values: Floats, window: int) -> Floats:
+    """Of every whole window."""
+    half = window // 2
+    if window > _NARROW:
+        from scipy.ndimage import median_filter
+
+        return np.asarray(median_filter(values, window)[half:-half])
+    # Neither end of any half + 2 values can be the median, so both make way for the next value.
+    shifted = sliding_window_view(values, len(values) - 2 * half)
+    held, spare = list(shifted[: half + 1].copy()), np.empty(shifted.shape[1])
+    for following in shifted[half + 1 :]:
+        held.append(following.copy())
+        count, middle = len(held), (len(held) + 1) // 2
+        pairs = [(at, count - 1 - at) for at in range(count // 2)]
+        pairs += [(0, at) for at in range(1, middle)]
+        pairs += [(at, count - 1) for at in range(count - middle, count - 1)]
+        for low, high in pairs:
+            np.minimum(held[low], held[high], out=spare)
+            np.maximum(held[low], held[high], out=held[high])
+            held[low], spare = spare, held[low]
+        held = held[1:-1]
+    return np.asarray(held[0])
+
 
 class Windows:
     """The centred windows of a block of positions. Each end uses the nearest whole window."""
 
     def __init__(self, values: Floats, window: int, block: slice) -> None:
-        from scipy.ndimage import median_filter
-
         self._window, half = window, window // 2
         first, last = np.clip([block.start, block.stop - 1], half, len(values) - 1 - half)
         self._around = values[first - half : last + half + 1]
-        self._whole = median_filter(self._around, window)[half:-half]
+        self._whole = _medians(self._around, window)
         self._places = np.arange(block.start - first, block.stop - first).clip(0, last - first)
         self._is_inner = (first, last) == (block.start, block.stop - 1)
         self.values = values[block]

@@ -18,9 +18,12 @@ _MOST_IN_A_BLOCK = BLOCK // 4
 
 
 class Rows:
-    def __init__(self, columns: Sequence[Reader], length: int) -> None:
-        self.columns, self.length, self.width = columns, length, len(columns)
-        self._block = int(np.clip(BLOCK // self.width, _FEWEST_IN_A_BLOCK, _MOST_IN_A_BLOCK))
+    def __init__(
+        self, columns: Sequence[Reader], length: int, change: Callable[[Floats], None] | None = None
+    ) -> None:
+        """`change` is applied in place to each block that is read."""
+        self.columns, self.length, self.width, self._change = columns, length, len(columns), change
+        self._block = int(np.clip(2 * BLOCK // self.width, _FEWEST_IN_A_BLOCK, _MOST_IN_A_BLOCK))
         self._matrix: Floats | None = None
         if length <= self._block:
             self._matrix = self[:]
@@ -32,10 +35,10 @@ class Rows:
     def __getitem__(self, rows: slice | Ints) -> Floats:
         if self._matrix is not None:
             return self._matrix[rows]
-        count = len(range(self.length)[rows] if isinstance(rows, slice) else rows)
-        matrix = np.empty((count, self.width), order="F")
-        for place, read in enumerate(self.columns):
-            matrix[:, place] = read(rows)
+        matrix: Floats = np.concatenate([read(rows) for read in self.columns], dtype=float)
+        matrix = matrix.reshape(self.width, -1).T
+        if self._change:
+            self._change(matrix)
         return matrix
 
     def each_block(self, work: Callable[[Floats], _Answer], among: Bools) -> list[_Answer]:

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Flags, Table
-from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, at_shares, some_positions
 from dq_outliers.numerics.stretches import best_stretch
 
 _CONVERSIONS = [
@@ -63,8 +64,14 @@ def appears(value: object, count: int, name: str) -> str:
 
 def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
     rows = np.sort(flags.rows)
+    if np.count_nonzero(np.diff(rows) <= 2) < 0.3 * (
+        len(rows) - 1
+    ):  # too scattered for most to be in one
+        return None
     # A flagged row gains one, and each row between two of them loses one.
-    start, stop, _ = best_stretch(np.insert(1.0 - np.diff(rows), np.arange(len(rows)), 1.0))
+    gains = np.ones(2 * len(rows) - 1, np.float32)
+    gains[1::2] -= np.diff(rows)
+    start, stop, _ = best_stretch(gains)
     inside = rows[start // 2 : stop // 2 + 1]
     if len(inside) < max(5, 0.7 * len(rows)) or len(inside) > 0.9 * table.row_count:
         return None
@@ -87,10 +94,10 @@ def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
         return None
     values = table.at_most(_STUDIED).column(name).floats()
     odd = _flagged_values(name, flags)
-    usual = values[np.isfinite(values) & ~np.isin(values, odd)]
+    usual = values[np.isfinite(values) & ~pd.Index(values, copy=False).isin(odd)]
     if not len(usual):
         return None
-    ratios = np.divide(*(np.quantile(v, [0.2, 0.5, 0.8], method="nearest") for v in (odd, usual)))
+    ratios = np.divide(*(at_shares(np.sort(some), [0.2, 0.5, 0.8]) for some in (odd, usual)))
     is_familiar = np.abs(np.abs(np.log(ratios[1])) - np.log(_FACTORS)).min() < 0.05
     if not (is_familiar and ratios.min() > 0.85 * ratios.max() > 0):
         return None

@@ -70,6 +70,8 @@ class FenceDetector(Detector, ColumnRule):
     def fitted(self, values: Numbers) -> tuple[Fences, Bools]:
         """The fences, and which groups have enough values for them to count."""
         enough = values.count >= self.fewest_values()
+        if enough.all():
+            return self.fences(values), enough
         unknown = np.full(len(enough), np.nan)
         fences = self.fences(values) if enough.any() else Fences(unknown, unknown)
         fences.lower, fences.upper = np.where(enough, [fences.lower, fences.upper], np.nan)
@@ -99,8 +101,9 @@ class FenceDetector(Detector, ColumnRule):
 
 def flags_outside(values: Numbers, fences: Fences) -> Flags:
     """A value that only rounding puts past a fence is on it."""
-    ends = np.nan_to_num([fences.lower, fences.upper], posinf=0, neginf=0)
-    lone = np.isinf(fences.lower) | np.isinf(fences.upper)
+    ends = np.array([fences.lower, fences.upper])
+    lone = np.isinf(ends).any(axis=0)
+    ends[~np.isfinite(ends)] = 0
     slack = values.noise(ends) + np.where(lone, 0, 1e-12 * ends[1] - 1e-12 * ends[0])
     return values.outside(fences.lower - slack[0], fences.upper + slack[1])
 
@@ -134,7 +137,7 @@ def bounds_text(lower: Any, upper: Any) -> tuple[str, str]:
         return f"at or above {wording.cell(lower, 4)}", f"below {wording.cell(lower, 4)}"
     if lower != lower:
         return "finite", "at infinity"
-    return f"within {wording.span(lower, upper)}", f"outside {wording.span(lower, upper)}"
+    return f"within {(span := wording.span(lower, upper))}", f"outside {span}"
 
 
 def _message(values: Numbers, fences: Fences, flags: Flags, evaluated: int) -> str:

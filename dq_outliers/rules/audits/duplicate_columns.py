@@ -17,6 +17,8 @@ from dq_outliers.rules.groupwise import in_groups
 Sets = dict[tuple[str, ...], Bools]
 """Sets of equal columns, and in which groups of rows they are equal."""
 
+_FEW = 4
+
 
 class DuplicateColumns(GroupedRule, TableRule):
     """Finds groups of columns that are equal, or are copies in disguise.
@@ -104,9 +106,9 @@ def _equal_sets(table: Table, names: list[str]) -> Sets:
     judged = np.flatnonzero(table.groups.sizes > 1).tolist()
     buckets = [(group, names) for group in judged]
     for thorough in (False, True):
-        # A pair is cheaper to compare outright than to sign.
+        # A few columns are cheaper to compare outright than to sign.
         crowded = [
-            (group, members) for group, members in buckets if not thorough or len(members) > 2
+            (group, members) for group, members in buckets if not thorough or len(members) > _FEW
         ]
         asked = list(dict.fromkeys(name for _, members in crowded for name in members))
         signatures = dict(
@@ -117,7 +119,7 @@ def _equal_sets(table: Table, names: list[str]) -> Sets:
         for group, members in crowded:
             for name in members:
                 sorted_out[group, kinds[name], signatures[name][group]].append(name)
-        buckets = [bucket for bucket in buckets if thorough and len(bucket[1]) == 2]
+        buckets = [bucket for bucket in buckets if thorough and len(bucket[1]) <= _FEW]
         buckets += [(key[0], members) for key, members in sorted_out.items() if len(members) > 1]
     sets: Sets = defaultdict(lambda: np.zeros(len(table.groups), bool))
     while buckets:

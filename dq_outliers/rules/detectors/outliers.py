@@ -53,9 +53,8 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
         np.where(side[:2][-1] < 4 * side[0], side[:2][-1], side[0] * (1.7 if len(side) > 1 else 1))
         for side in rungs
     ]
-    skew = np.clip(
-        np.nan_to_num(np.log(np.nan_to_num(inner[1]) / np.nan_to_num(inner[0]))), -2.5, 2.5
-    )
+    skew = np.log(np.fmax(inner[1], 0) / np.fmax(inner[0], 0))
+    skew = np.where(np.isnan(skew), 0, skew).clip(-2.5, 2.5)
     # A side that is all but empty, as below a pile of zeros, says less about the other.
     skew = np.where(np.minimum(*sizes) < count / 8, skew / 3, skew)
     reaches = [
@@ -74,7 +73,8 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
         distances.append(np.where(minor | (sizes[side] == 0), other, own))
     fences = Fences(median - distances[0], median + distances[1], median, bulk)
     if len(count) == 1:
-        shape = _shape(1 - sum(sizes)[0] / count[0], *distances, *(r.tail_index for r in reaches))  # type: ignore[index]
+        tied = float((up_to - below)[0] / count[0])
+        shape = _shape(tied, distances[0], distances[1], *(r.tail_index for r in reaches))
         fences.note, fences.details = f"The fences allow for {shape}.", {0: {"shape": shape}}
     return fences
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from dq_outliers.engines.memory import numbers_of
 from dq_outliers.numerics import mcd
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, Reader, greatest
+from dq_outliers.numerics.arrays import Bools, Floats, Reader, greatest
 from dq_outliers.numerics.ellipsoid import Ellipsoid, new_row_cut
 from dq_outliers.numerics.rows import Rows
 from dq_outliers.numerics.shares import most_plausible
@@ -13,6 +13,8 @@ from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
 
 _SHOULDER = 0.025
+_FAR = 1e100
+"""Squares of values further out would overflow."""
 _SMALL_ROWS_PER_COLUMN = 40
 
 
@@ -36,14 +38,14 @@ class RobustMahalanobis(EllipsoidDetector):
 
     def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
         size = int(np.count_nonzero(usable))
-        centre, scale = np.array([_location(read, usable) for read in rows.columns]).T
+        centre, scale, reach = np.array([_location(read, usable) for read in rows.columns]).T
         varies = np.flatnonzero(scale > 0)
         if not len(varies):
             flat = Ellipsoid(centre, np.zeros((len(centre), 0)))
             nothing = np.where(usable, 0.0, np.nan)
             return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
-        columns = [partial(_standardised, rows.columns[at], centre[at], scale[at]) for at in varies]
-        standard = Rows(columns, rows.length)
+        standardise = partial(_standardise, centre[varies], scale[varies], reach.max() > _FAR)
+        standard = Rows([rows.columns[at] for at in varies], rows.length, standardise)
         fit = mcd.fit(standard, usable, lambda values: float(numbers_of(values).robust_scale()[0]))
         squared = standard.squared_distances(fit.ellipsoid, usable)
         cut, note = self._cut(squared, size, fit.support, len(varies), population)
@@ -88,13 +90,16 @@ class RobustMahalanobis(EllipsoidDetector):
         ), "The distances have a heavy tail, so the cut-off follows it."
 
 
-def _location(read: Reader, usable: Bools) -> tuple[float, float]:
+def _location(read: Reader, usable: Bools) -> tuple[float, float, float]:
+    """The robust centre and scale, and how many of those the values span."""
     values = read(slice(None))
     numbers = numbers_of(values if usable.all() else values[usable])
-    return numbers.median()[0], numbers.robust_scale()[0]
+    (scale,), (_, _, (low,), (high,)) = numbers.robust_scale(), numbers.summary()
+    return numbers.median()[0], scale, (high - low) / scale if scale else 0.0
 
 
-def _standardised(read: Reader, centre: float, scale: float, rows: slice | Ints) -> Floats:
-    values = read(rows) - centre
-    values /= scale
-    return np.clip(values, -1e100, 1e100, out=values)
+def _standardise(centre: Floats, scale: Floats, clipped: bool, rows: Floats) -> None:
+    rows -= centre
+    rows /= scale
+    if clipped:
+        rows.clip(-_FAR, _FAR, out=rows)

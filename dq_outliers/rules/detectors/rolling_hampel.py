@@ -112,7 +112,7 @@ class _Series:
             suspects = windows.far_out(threshold * MAD_TO_SIGMA)
             scores = self._scores(windows, suspects)
             past = (scores > threshold) | (scores < 0)
-            return suspects[past] + block.start, scores[past]
+            return (suspects[past] + block.start).astype(self._gaps.dtype), scores[past]
 
         places, scores = map(
             np.concatenate, zip(*by_block(search, len(self.values), _BLOCK), strict=True)
