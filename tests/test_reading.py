@@ -4,9 +4,12 @@ import io
 import json
 import lzma
 import sys
+from unittest import mock
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dq_outliers as dq
 from tests.helpers import B
@@ -209,3 +212,59 @@ def test_error_cells_are_reported_however_many(read, tmp_path):
     frame.to_excel(tmp_path / "a.xlsx", index=False)
     for table in (dq.read(tmp_path / "a.xlsx"), read(frame.to_csv(index=False))):
         assert dq.Suite([dq.MixedTypes()]).validate(table).results[0].flagged == 30
+
+
+PLAIN_CELLS = st.sampled_from(
+    [
+        ["7", "-12", "0", "", "NA", "007", "+3", "9007199254740993", "1" * 20, "0x1F", "1-2", " 4"],
+        [
+            "0.5",
+            "1.234",
+            "-3",
+            "1e5",
+            "2.E-3",
+            ".5",
+            "",
+            "nan",
+            "inf",
+            "1e999",
+            "1.2.3",
+            "null",
+            "-",
+        ],
+        ["2026-03-25", "2026-03-25 10:30", "2026-03-25T10:30:00.25", "", "NaT", "2026-02-30"],
+        ["2026-03-25T10:30:00Z", "2026-03-25 10:30:00+02:00", "", "2026-03-25"],
+    ]
+).flatmap(lambda cells: st.lists(st.sampled_from(cells), min_size=1, max_size=3))
+
+
+@given(columns=st.lists(PLAIN_CELLS, min_size=2, max_size=2), delimiter=st.sampled_from(",;"))
+@settings(max_examples=400)
+def test_plain_columns_read_as_the_patterns_would(read, columns, delimiter):
+    rows = [["a", "b"], *zip(*((6 * cells)[:6] for cells in columns), strict=True)]
+    content = "\n".join(map(delimiter.join, rows))
+    quick = read(content, delimiter=delimiter)
+    with mock.patch("dq_outliers.reading.values.as_plain", return_value=None):
+        slow = read(content, delimiter=delimiter)
+    pd.testing.assert_frame_equal(quick, slow, check_exact=True)
+    assert quick.attrs == slow.attrs
+
+
+def test_a_long_file_keeps_its_line_numbers_and_spellings(read):
+    lines = [f"{at},user {at} ,{at / 8}" for at in range(300_000)]
+    frame = read("\n".join(["id,name,kg", *lines]))
+    assert frame.loc[250_002].tolist() == [250_000, "user 250000", 31_250.0]
+    lines[250_000] = "7,short"
+    frame = read("\n".join(["id,name,kg", *lines]))
+    assert (
+        "Line 250,002 has 2 fields"
+        in dq.Suite(["file_structure"]).validate(frame).results[0].message
+    )
+
+
+def test_a_frame_that_was_read_can_be_changed(read, tmp_path):
+    frame = read("a,b,c\n1,0.5,2026-03-25\n2,1.5,2026-03-26\n")
+    frame.to_parquet(tmp_path / "data.parquet")
+    for table in (frame, dq.read(tmp_path / "data.parquet")):
+        table.iloc[0] = table.iloc[1]
+        assert table["a"].tolist() == [2, 2]

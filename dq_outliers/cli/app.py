@@ -181,7 +181,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     # Importing makes many objects and hardly any garbage, so collecting often only costs time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         app(prog_name="dq-outliers")
     except UsageError as error:
@@ -192,5 +192,7 @@ def main() -> None:
         reason = f"The run stopped on an unexpected {type(error).__name__}: {str(error)[:300]}"
     else:
         return
+    finally:
+        gc.freeze()  # or the interpreter would search every object for garbage as it exits
     typer.echo(f"dq-outliers: {wording.finished(reason)}", err=True)
     sys.exit(2)

@@ -55,16 +55,25 @@ class MemoryTable(Table):
         redact: bool = False,
     ) -> None:
         """A frame is not `positional` if its rows came from an engine, in no lasting order."""
-        self.frame, self.root = frame, self
+        self.frame, self._redact = frame, redact
+        self._root: MemoryTable | None = None
         self.notes = FileNotes.of(frame)
         labels = [label_text(label) for label in frame.columns]
         self.repeated = {label: count for label, count in Counter(labels).items() if count > 1}
         self.names = distinct_names(labels)
         self._places = {name: place for place, name in enumerate(self.names)}
         self.key = [name for name in key if name in self._places and not redact]
-        self.row_names = RowNames(self, redact)
         self.positional = positional
         self._become(None, ())
+
+    @property
+    def root(self) -> MemoryTable:
+        """The whole table. It holds no reference to itself, so that its arrays are freed at once."""
+        return self._root or self
+
+    @property
+    def row_names(self) -> RowNames:
+        return RowNames(self.root, self._redact)
 
     def _become(self, rows: Ints | None, by: tuple[str, ...]) -> None:
         self.rows, self._by = rows, by
@@ -78,6 +87,7 @@ class MemoryTable(Table):
         """Some rows, by position in this table, in the order given."""
         part = object.__new__(MemoryTable)
         vars(part).update({k: v for k, v in vars(self).items() if k not in ("layout", "groups")})
+        part._root = self.root
         part._become(self.rows if rows is None else self.in_root(rows), by)
         if rows is None:
             part._columns = self._columns
@@ -91,10 +101,10 @@ class MemoryTable(Table):
         return Flags(len(rows), self.root, self.in_root(rows), badness, groups)
 
     def row_name(self, row: int) -> str:
-        return self.root.row_names.one(int(self.in_root(np.array([row]))[0]))
+        return self.row_names.one(int(self.in_root(np.array([row]))[0]))
 
     def stretch_name(self, first: int, last: int) -> str:
-        return self.root.row_names.stretch(*map(int, self.in_root(np.array([first, last]))))
+        return self.row_names.stretch(*map(int, self.in_root(np.array([first, last]))))
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
@@ -272,9 +282,10 @@ class MemoryTable(Table):
         return min(threads_for(self.row_count), len(self.names) // _COLUMNS_A_THREAD)
 
 
-def numbers_of(values: Floats) -> Numbers:
-    """The statistics of a plain array."""
-    return MemoryTable(pd.DataFrame(values[:, None], copy=False)).numbers("0")
+def numbers_of(values: Floats, *, is_sorted: bool = False) -> Numbers:
+    """The statistics of a plain array. If that is finite and ascending, no search is needed."""
+    table = MemoryTable(pd.DataFrame(values[:, None], copy=False))
+    return WholeNumbers(table, "0").sorted_as(values) if is_sorted else table.numbers("0")
 
 
 def distinct_names(labels: Sequence[str]) -> list[str]:

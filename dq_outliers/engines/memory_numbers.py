@@ -20,7 +20,7 @@ from dq_outliers.numerics.arrays import (
     positions_where,
 )
 from dq_outliers.numerics.peeling import Core, Tails
-from dq_outliers.numerics.selection import select
+from dq_outliers.numerics.selection import nearest, select
 from dq_outliers.threads import cached
 
 if TYPE_CHECKING:
@@ -118,6 +118,10 @@ class WholeNumbers(MemoryNumbers):
         values.sort()
         return values
 
+    def sorted_as(self, ordered: Floats) -> Self:
+        self._sorted = ordered
+        return self
+
     @shared
     def summary(self) -> Summary:
         read = self._read if self._parent else self._raw.__getitem__
@@ -170,6 +174,8 @@ class WholeNumbers(MemoryNumbers):
             return np.full(ranks.shape, np.nan)
         if length < _SORTED_BELOW or "_sorted" in vars(self):
             return self._sorted[ranks]
+        if self._parent and self._centre is not None and "_sorted" in vars(self._parent):
+            return nearest(self._parent.at_ranks, self.count, self._centre, ranks)
         wanted = np.unique(ranks)
         stretches = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
         if count < _SORTED_BELOW or len(stretches) > 3 or max(map(len, stretches)) > 2:

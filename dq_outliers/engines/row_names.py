@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -22,7 +21,7 @@ class RowNames:
         self._table, self._redact = table, redact
         self.key = table.key
 
-    @cached_property
+    @property
     def noun(self) -> str:
         name = self._table.frame.index.name
         return str(name) if self._table.notes.from_file and name in (LINE, SHEET_ROW) else "row"
@@ -39,7 +38,7 @@ class RowNames:
         label = index[row]
         parts = label if isinstance(label, tuple) else (label,)
         text = ", ".join(wording.plain(in_python(part)) for part in parts)
-        return text if self._labels_are_unique else f"{text} (position {row:,})"
+        return text if index.is_unique else f"{text} (position {row:,})"
 
     def keys(self, row: int, names: Sequence[str]) -> list[str]:
         """Keys are identifiers, so their digits are not grouped."""
@@ -69,7 +68,3 @@ class RowNames:
                 else "a run of rows"
             )
         return f"{self.noun}s {self.place(first)} to {self.place(last)}"
-
-    @cached_property
-    def _labels_are_unique(self) -> bool:
-        return bool(self._table.frame.index.is_unique)

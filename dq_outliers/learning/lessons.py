@@ -54,7 +54,7 @@ def missing(column: Sequence[Seen], alpha: float, beside: str | None = None) -> 
 def plausible_range(column: Sequence[Seen], alpha: float) -> Lesson:
     """Far wider than anything seen, since a single row breaches it."""
     ordered = pooled(column)
-    fences = adaptive_fences(numbers_of(ordered), alpha)
+    fences = adaptive_fences(numbers_of(ordered, is_sorted=True), alpha)
     median = float(at_shares(ordered, [0.5])[0])
     lower = -_plausible_top(-ordered[::-1], -median, -fences.lower[0])
     upper = _plausible_top(ordered, median, fences.upper[0])
@@ -123,7 +123,7 @@ def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
 
 def levels(column: Sequence[Seen], alpha: float) -> Lesson:
     ordered = pooled(column)
-    slack = significant(_NEGLIGIBLE * numbers_of(ordered).interquartile()[0], 1)
+    slack = significant(_NEGLIGIBLE * numbers_of(ordered, is_sorted=True).interquartile()[0], 1)
     knots = np.array([to_step(knot, slack / 2) for knot in at_shares(ordered, SHARES)], object)
     sizes = np.array([len(seen.ordered) for seen in column])
     bounds = knots.astype(float)

@@ -60,7 +60,13 @@ def uniform_scores(values: Floats) -> Floats:
         knots, ranks = knots[kept], ranks[kept]
 
     def scores(block: slice) -> Floats:
-        some = values[block].astype(float, copy=False)
+        some = values[block]
+        low, high = np.fmin.reduce(some), np.fmax.reduce(some)
+        if float(high) - float(low) < len(some) / 8 and not (np.floor(some) < some).any():
+            # Few whole numbers are quicker to look up than to interpolate.
+            table = np.append(np.interp(np.arange(high - float(low) + 1) + low, knots, ranks), 0)
+            return table.take(np.fmin(some - float(low), len(table) - 1).astype(np.intp))
+        some = some.astype(float, copy=False)
         found = np.interp(some / 2, knots / 2, ranks)
         found[~np.isfinite(some)] = 0
         return found

@@ -25,7 +25,9 @@ from dq_outliers.reading.values import Conventions
 
 _NO_DELIMITER = "\x1f"
 _END = "\x1eend\x1e"
+_DELIMITERS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 12_000
+_BLOCK = 1 << 22
 
 
 def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -> pd.DataFrame:
@@ -55,8 +57,8 @@ def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -
         )
         if max(width, len(rows[at])) > limits.COLUMNS:
             raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns.")
-        body = "".join(text.split("\n", ends[at])[ends[at] :])
-        columns, fields, spans = _parse(body, delimiter, width, len(rows[at]))
+        start = sum(len(line) + 1 for line in head[: ends[at]])
+        columns, fields, spans = _parse(text, start, delimiter, width, len(rows[at]))
     except csv.Error as error:
         raise InputError(f"it cannot be split into fields: {error}.") from None
     lines = ends[at] + 1 + np.cumsum(spans) - spans
@@ -64,20 +66,19 @@ def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -
         raise InputError(
             f"the quote opened on line {lines[-1]:,} is never closed; the file may be cut short."
         )
-    _check_quotes(body, delimiter, lines - ends[at] - 1, spans, ends[at])
+    _check_quotes(text, delimiter, lines - 1, spans)
     conventions = conventions._replace(semicolons=delimiter == ";")
-    frame = frame_of(
-        rows[at], [column[:-1] for column in columns], lines[:-1], LINE, conventions, fields[:-1]
-    )
+    columns = [column[:-1] for column in columns]
+    frame = frame_of(rows[at], columns, lines[:-1], LINE, conventions, fields[:-1])
     replace(FileNotes.of(frame), delimiter=delimiter, header_line=ends[at]).attach(frame)
     return frame
 
 
-def _check_quotes(body: str, delimiter: str, starts: Ints, spans: Ints, above: int) -> None:
+def _check_quotes(text: str, delimiter: str, starts: Ints, spans: Ints) -> None:
     """A stray quote swallows the rows up to the next one, and then seldom ends where a field does."""
     if (spans == 1).all():
         return
-    lines = body.split("\n")
+    lines = text.split("\n")
     for start, span in zip(starts[spans > 1].tolist(), spans[spans > 1].tolist(), strict=True):
         try:
             next(
@@ -90,60 +91,82 @@ def _check_quotes(body: str, delimiter: str, starts: Ints, spans: Ints, above: i
             )
         except csv.Error:
             raise InputError(
-                f"a stray quote on line {above + start + 1:,} swallows the next {span - 1:,} lines."
+                f"a stray quote on line {start + 1:,} swallows the next {span - 1:,} lines."
             ) from None
 
 
 def _sniff(head: list[str]) -> str:
+    lines = [line for line in head if line.strip()][:HEAD_ROWS]
+    sample = "\n".join(lines)
+    sample = sample[: max(_SNIFFED_CHARACTERS, sample.rfind("\n", 0, _SNIFFED_CHARACTERS))]
+    found = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    if len(found) == 1 and all(found[0] in line for line in lines):  # there is no choice to make
+        return found[0]
     from clevercsv import Detector
 
-    sample = "\n".join([line for line in head if line.strip()][:HEAD_ROWS])
-    sample = sample[: max(_SNIFFED_CHARACTERS, sample.rfind("\n", 0, _SNIFFED_CHARACTERS))]
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
+    dialect = Detector().detect(sample, delimiters=_DELIMITERS)
     return (dialect.delimiter if dialect else None) or ","
 
 
-def _parse(body: str, delimiter: str, width: int, named: int) -> tuple[list[Any], Ints, Ints]:
-    """Columns of text, each row's number of fields, and how many lines each row takes.
+def _parse(
+    text: str, start: int, delimiter: str, width: int, named: int
+) -> tuple[list[Any], Ints, Ints]:
+    """From `start` on: columns of text, each row's number of fields, and how many lines it takes.
 
     A last row is added, which only an unclosed quote can swallow.
     """
-    ending = "\n" if body and not body.endswith("\n") else ""
-    content = f"{body}{ending}{_END}{delimiter * (width - 1)}\n".encode()
+    has_quotes, ending = text.find('"', start) >= 0, "" if text.endswith("\n") else "\n"
+    start = len(f"{text[:start]}{ending if start > len(text) else ''}".encode())
+    content = f"{text}{ending}{_END}{delimiter * (width - 1)}\n".encode()
+    if has_quotes and f'{delimiter} "' in text:  # Arrow knows no space before a quote
+        content, start = _requoted(content[start:].decode(), delimiter).encode(), 0
     odd: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
         odd[row.number - 1] = row.text
         return "skip"
 
-    names = [str(at) for at in range(width)]
-    if f'{delimiter} "'.encode() in content:  # Arrow knows no space before a quote
-        rewritten = io.StringIO()
-        rows = csv.reader(io.StringIO(content.decode()), delimiter=delimiter, skipinitialspace=True)
-        csv.writer(rewritten, delimiter=delimiter, lineterminator="\n").writerows(rows)
-        content = rewritten.getvalue().encode()
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
-    columns = [column.combine_chunks() for column in table.columns]
-    columns += [pa.repeat("", len(table))] * (named - width)
+    def parsed(in_blocks: bool) -> Any:
+        names, size = [str(at) for at in range(width)], max(_BLOCK, 8_000 * width)
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                use_threads=in_blocks,
+                block_size=size if in_blocks else len(content) + 1,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if in_blocks else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    try:
+        table = parsed(in_blocks=True)
+    except pa.ArrowInvalid:  # only on one thread can Arrow tell where the odd rows are
+        table = parsed(in_blocks=False)
+    blank = pa.chunked_array([pa.repeat("", len(table))]) if odd or named > width else None
+    columns = [*table.columns, *[blank] * (named - width)]
     fields = np.full(len(table) + len(odd), width)
     if odd:
-        columns = _with_odd_rows([*columns, pa.repeat("", len(table))], odd, delimiter, fields)
+        columns = _with_odd_rows([*columns, blank], odd, delimiter, fields)
     spans = np.ones(len(fields), int)
-    if content.count(b"\n") != len(fields):
-        spans += np.sum([pc.count_substring(column, "\n") for column in columns], axis=0)
+    if has_quotes and content.count(b"\n", start) != len(fields):
+        for column in columns:
+            spans += np.asarray(pc.count_substring(column, "\n"))
     return columns, fields, spans
+
+
+def _requoted(text: str, delimiter: str) -> str:
+    rewritten = io.StringIO()
+    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    csv.writer(rewritten, delimiter=delimiter, lineterminator="\n").writerows(rows)
+    return rewritten.getvalue()
 
 
 def _with_odd_rows(
@@ -160,6 +183,6 @@ def _with_odd_rows(
     ]
     order = np.argsort(np.concatenate([np.delete(np.arange(len(fields)), places), places]))
     return [
-        pa.concat_arrays([column, pa.array(cells, pa.string())]).take(order)
+        pa.chunked_array([*column.chunks, pa.array(cells, pa.string())]).take(order)
         for column, cells in zip(columns, zip(*fitted, strict=True), strict=True)
     ]

@@ -24,7 +24,8 @@ from dq_outliers.errors import InputError
 from dq_outliers.files import FilePath, as_text
 from dq_outliers.reading.delimited import read_delimited
 from dq_outliers.reading.records import read_json, read_sheet
-from dq_outliers.reading.values import Conventions
+from dq_outliers.reading.values import Conventions, as_series
+from dq_outliers.threads import in_threads, threads_for
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COMPRESSED: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -63,9 +64,10 @@ def read(
             return _from_arrow(pa.ipc.open_file(content).read_all())
         if content.startswith(_WORKBOOKS):
             return read_sheet(content, sheet, conventions)
-        if not content.strip():
+        if not content or content.isspace():
             raise InputError("it is empty.")
         text = as_text(content, encoding)
+        del content
         if _is_json(text, Path(path).suffixes):
             return read_json(text, conventions)
         if Path(path).suffix.lower() in (".parquet", ".xlsx", ".xls", ".feather"):
@@ -96,13 +98,13 @@ def _content(path: FilePath) -> bytes:
     if str(path) == "-":
         return _bounded(sys.stdin.buffer)
     with Path(path).open("rb") as file:
-        _check_size(Path(path).stat().st_size)
-        return _bounded(file)
+        _check_size(size := Path(path).stat().st_size)
+        return _bounded(file, size)
 
 
-def _bounded(file: Any) -> bytes:
+def _bounded(file: Any, expected: int = 0) -> bytes:
     parts, size = [], 0
-    while part := file.read(1 << 26):
+    while part := file.read(max(expected - size, 1 << 24)):
         _check_size(size := size + len(part))
         parts.append(part)
     return b"".join(parts)
@@ -140,19 +142,13 @@ def _read_parquet(source: Any) -> pd.DataFrame:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """A stored index becomes columns. Integers with gaps stay integers, since floats would round."""
+    """A stored index becomes columns."""
     kept = [
         at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
     ]
     table = table.select(kept)
-    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    columns = {
-        at: column.to_pandas(
-            date_as_object=False, types_mapper=exact.get if column.null_count else None
-        )
-        for at, column in enumerate(table.columns)
-    }
-    frame = pd.DataFrame(columns, copy=False)
+    columns = in_threads(as_series, table.columns, threads_for(table.num_rows))
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.columns = [label_text(name).strip() for name in table.column_names]
     FileNotes(from_file=True).attach(frame)
     return frame

@@ -5,20 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial, reduce
 from statistics import median_low
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from dq_outliers import limits
 from dq_outliers.engines.memory import distinct_names
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints
-from dq_outliers.reading.values import Conventions, typed_columns
+from dq_outliers.reading.values import Conventions, first_look, typed_columns
 from dq_outliers.threads import in_threads, threads_for
 
 HEAD_ROWS = 60
@@ -90,9 +89,9 @@ def frame_of(
         re.fullmatch(r"-?\d+[.,]\d+", n) for n in names
     ):
         raise InputError("its first row holds numbers, not column names. Add a header.")
-    columns = in_threads(_trimmed, columns, threads_for(len(lines)))
-    filled = [_is_filled(column) for column in columns]
-    used = np.logical_or.reduce(filled)
+    found = in_threads(partial(first_look, conventions), columns, threads_for(len(lines)))
+    filled = [column.filled for column in found]
+    used = reduce(np.logical_or, filled)
     # Past the last name, a column is real if most rows use it. Otherwise those rows are too long.
     width = max(filled_width(names), 1)
     while width < len(names) and width < len(header) and filled[width].sum() > used.sum() / 2:
@@ -107,7 +106,9 @@ def frame_of(
     ]
     labels = [names[at] or f"column {at + 1}" for at in kept]
     distinct = distinct_names(labels)
-    cells = [columns[at] if used.all() else columns[at].filter(used) for at in kept]
+    cells = (
+        [found[at].within(used) for at in kept] if not used.all() else [found[at] for at in kept]
+    )
     typed, ambiguous = typed_columns(dict(zip(distinct, cells, strict=True)), conventions)
     frame = pd.DataFrame(typed, copy=False)
     frame.index = pd.Index(lines[used], name=noun)
@@ -131,19 +132,3 @@ def _totals_line(frame: pd.DataFrame) -> int | None:
         if is_label and (frame[last.index[0]] == last.iloc[0]).sum() == 1
         else None
     )
-
-
-def _trimmed(column: Any) -> Any:
-    """Text as its distinct spellings, without the spaces around them."""
-    if not pa.types.is_string(column.type):
-        return column
-    encoded = column.dictionary_encode()
-    return pa.DictionaryArray.from_arrays(
-        encoded.indices, pc.utf8_trim_whitespace(encoded.dictionary)
-    )
-
-
-def _is_filled(column: Any) -> Any:
-    if not pa.types.is_dictionary(column.type):
-        return np.asarray(column.is_valid())
-    return np.asarray(pc.not_equal(column.dictionary, ""))[np.asarray(column.indices)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -23,10 +25,15 @@ _TIDYING = [
 ]
 
 
+@cache
 def _pattern(decimal: str) -> str:
     group = f"[{'.' if decimal == ',' else ','}{_SPACES}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
     return rf"^[-+]?({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d{{1,3}})?$|{_INFINITY}"
+
+
+def may_have_decimal_comma(spelling: str) -> bool:
+    return bool(re.match(_pattern(","), spelling))
 
 
 class Numbers:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,14 @@ import pyarrow.compute as pc
 from dq_outliers import wording
 from dq_outliers.engines.cells import matching
 from dq_outliers.errors import InputError
-from dq_outliers.numerics.arrays import Bools
+from dq_outliers.numerics.arrays import Bools, some_positions
 from dq_outliers.reading.dates import Dates
 from dq_outliers.reading.numbers import Numbers
+from dq_outliers.reading.plain import MISSING, as_plain
 from dq_outliers.threads import in_threads, threads_for
 
-_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "(null)", "<na>", "nat", "\\n"]
+_Reading = TypeVar("_Reading", Numbers, Dates)
+_GLANCE = 2000
 _MISSING_AMONG_DATA = ["none", "nil", "-", "--", "\u2013", "\u2014", ".", "?", "missing"]
 
 
@@ -27,6 +29,35 @@ class Conventions(NamedTuple):
     decimal: str | None = None
     date_order: str | None = None
     semicolons: bool = False
+
+
+class FileColumn(NamedTuple):
+    """Typed values or, where those are still to be settled, a dictionary of trimmed spellings."""
+
+    cells: Any
+    filled: Bools
+    has_point: bool = False
+
+    def within(self, rows: Bools) -> FileColumn:
+        return self._replace(cells=self.cells.filter(rows))
+
+
+def first_look(conventions: Conventions, cells: Any) -> FileColumn:
+    cells = pa.chunked_array([cells]) if isinstance(cells, pa.Array) else cells
+    if not pa.types.is_string(cells.type):
+        return FileColumn(cells, np.asarray(cells.is_valid()))
+    if plain := as_plain(cells, conventions.decimal):
+        is_full = np.broadcast_to(True, len(cells))
+        filled = np.asarray(pc.binary_length(cells)) > 0 if plain.values.null_count else is_full
+        return FileColumn(plain.values, filled, plain.has_point)
+    if len(cells) > 10 * _GLANCE and len(cells[:: len(cells) // _GLANCE].unique()) > 0.99 * _GLANCE:
+        codes, spellings = np.arange(len(cells), dtype=np.int32), cells  # too few repeat to hash
+    else:
+        encoded = cells.dictionary_encode().combine_chunks()
+        codes, spellings = np.asarray(encoded.indices), pa.chunked_array([encoded.dictionary])
+    spellings = pc.utf8_trim_whitespace(spellings).combine_chunks()
+    filled = (np.asarray(pc.binary_length(spellings)) > 0)[codes]
+    return FileColumn(pa.DictionaryArray.from_arrays(codes, spellings, safe=False), filled)
 
 
 class _Spellings:
@@ -39,12 +70,25 @@ class _Spellings:
             self.text, self.counts = self.text.filter(used), self.counts[used]
             self.codes = (np.cumsum(used) - 1)[self.codes]
         self.lower = pc.utf8_lower(self.text)
-        self.missing, self.maybe_missing = self.among(_MISSING), self.among(_MISSING_AMONG_DATA)
+        self.missing, self.maybe_missing = self.among(MISSING), self.among(_MISSING_AMONG_DATA)
         self._given = ~self.missing & ~self.maybe_missing
-        self.numbers = Numbers(self.text, self.counts)
-        self.is_number = self.is_mostly(self.numbers.possible) and not self.numbers.are_identifiers
-        self.dates = None if self.is_number else Dates(self.text, self.counts)
-        self.is_date = self.dates is not None and self.is_mostly(self.dates.possible)
+        self.numbers = self._read_as(Numbers)
+        if self.numbers and self.numbers.are_identifiers:
+            self.numbers = None
+        self.dates = None if self.numbers else self._read_as(Dates)
+
+    def _read_as(self, kind: type[_Reading]) -> _Reading | None:
+        """If that suits the column. A sample spares trying it on every cell of plain text."""
+        if len(self.text) > _GLANCE:
+            sample = self.codes[some_positions(len(self.codes), _GLANCE)]
+            some = sample[self._given[sample]]
+            if (
+                len(some) > _GLANCE / 4
+                and not kind(self.text.take(some), self.counts[some]).possible.any()
+            ):
+                return None
+        reading = kind(self.text, self.counts)
+        return reading if self.is_mostly(reading.possible) else None
 
     def among(self, words: list[str]) -> Bools:
         return np.asarray(pc.is_in(self.lower, pa.array(words)))
@@ -60,25 +104,27 @@ class _Spellings:
         if strays.any():
             values = values.astype(object).where(values.notna(), None)
             values[strays] = self.text.filter(strays).to_pylist()
-        elif values.dtype == "Int64" and not values.hasnans:
-            values = values.astype(np.int64)
-        elif values.dtype == "Int64" and values.astype(float).abs().max() < 2**53:
-            values = values.astype(float)  # as pandas would, wherever that loses nothing
+        values = _as_pandas_would(values)
         return pd.Series(values.array.take(self.codes), dtype=values.dtype, copy=False)
 
     def as_text(self, also_missing: list[str]) -> pd.Series:
         missing = self.missing | self.among(also_missing or [""])
-        if self._given.any() and matching(self.text.filter(self._given), "^[A-Z]{2}$").mean() > 0.8:
-            missing = missing & ~np.asarray(pc.equal(self.text, "NA"))  # Namibia, or North America
+        is_code = np.asarray(pc.equal(self.text, "NA")) & self._given.any()
+        if is_code.any() and matching(self.text.filter(self._given), "^[A-Z]{2}$").mean() > 0.8:
+            missing = missing & ~is_code  # Namibia, or North America
         if missing.all():
             return pd.Series(np.full(len(self.codes), np.nan))
         if self._given.any() and self.among(["true", "false"])[~missing].all():
             return self.with_strays(pd.Series(self.among(["true"]), dtype="boolean").mask(missing))
-        return pc.if_else(missing, None, self.text).take(self.codes).to_pandas()
+        return (
+            pc.if_else(missing, None, self.text.cast(pa.large_string()))
+            .take(self.codes)
+            .to_pandas()
+        )
 
 
 def typed_columns(
-    columns: Mapping[str, Any], conventions: Conventions
+    columns: Mapping[str, FileColumn], conventions: Conventions
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """The columns, and what to say of those that stay text because they can be read in two ways."""
     if conventions.decimal not in (None, ".", ",") or conventions.date_order not in (
@@ -87,45 +133,61 @@ def typed_columns(
         "mdy",
     ):
         raise InputError("the decimal mark must be `.` or `,`, and the date order `dmy` or `mdy`.")
-    texts = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
-    rows = len(columns[texts[0]]) if texts else 0
-    spelt = dict(
-        zip(
-            texts,
-            in_threads(lambda name: _Spellings(columns[name]), texts, threads_for(rows)),
-            strict=True,
-        )
-    )
+    cells = {name: column.cells for name, column in columns.items()}
+    texts = [name for name in cells if pa.types.is_dictionary(cells[name].type)]
+    threads = threads_for(max(map(len, cells.values()), default=0))
+    spellings = in_threads(lambda name: _Spellings(cells[name]), texts, threads)
+    spelt = dict(zip(texts, spellings, strict=True))
     # What one column leaves open, the others may settle, if they agree.
-    decimal = _agreed([one.numbers.decimal for one in spelt.values() if one.is_number])
-    order = _agreed([one.dates.order for one in spelt.values() if one.dates and one.is_date])
+    points = ["." for column in columns.values() if column.has_point]
+    decimal = _agreed([*points, *(one.numbers.decimal for one in spellings if one.numbers)])
+    order = _agreed([one.dates.order for one in spellings if one.dates])
     gaps = {
         word
-        for one in spelt.values()
-        if one.is_number or one.is_date
+        for one in spellings
+        if one.numbers or one.dates
         for word in one.lower.filter(one.maybe_missing).to_pylist()
     }
-    typed, ambiguous = {}, {}
-    for name, column in columns.items():
+
+    def typed(name: str) -> tuple[pd.Series, str | None]:
         values = doubt = None
         if (one := spelt.get(name)) is None:
-            typed[name] = column.to_pandas(
-                types_mapper={pa.int64(): pd.Int64Dtype()}.get if column.null_count else None
-            )
-            continue
-        if one.is_number:
+            return _as_pandas_would(as_series(cells[name])), None
+        if one.numbers:
             mark = conventions.decimal or one.numbers.decimal or decimal
             doubt = None if mark else one.numbers.doubt(conventions.semicolons)
             values = None if doubt else one.numbers.read(mark or ".")
-        elif one.dates and one.is_date:
+        elif one.dates:
             chosen = conventions.date_order or one.dates.order or order
             doubt = None if chosen else one.dates.doubt()
             values = None if doubt else one.dates.read(chosen or "dmy")
-        if doubt:
-            ambiguous[name] = f"{wording.named(name)} is ambiguous: {doubt}"
         readable = values is not None and one.is_mostly(values.notna().to_numpy())
-        typed[name] = one.with_strays(values) if readable else one.as_text(sorted(gaps))
-    return typed, ambiguous
+        return one.with_strays(values) if readable else one.as_text(sorted(gaps)), doubt
+
+    found = dict(zip(cells, in_threads(typed, list(cells), threads), strict=True))
+    doubts = {
+        n: f"{wording.named(n)} is ambiguous: {doubt}" for n, (_, doubt) in found.items() if doubt
+    }
+    return {name: series for name, (series, _) in found.items()}, doubts
+
+
+def as_series(column: Any) -> pd.Series:
+    """An Arrow column that users can write to. Integers with gaps stay exact, as floats would not."""
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    series = column.to_pandas(
+        date_as_object=False, types_mapper=exact.get if column.null_count else None
+    )
+    is_shared = column.num_chunks == 1 and not column.null_count
+    return series.copy() if is_shared or pa.types.is_dictionary(column.type) else series
+
+
+def _as_pandas_would(values: pd.Series) -> pd.Series:
+    """Integers with gaps become floats, wherever that loses nothing."""
+    if not isinstance(values.dtype, pd.Int64Dtype):
+        return values
+    if not values.hasnans:
+        return values.astype(np.int64)
+    return floats if (floats := values.astype(float)).abs().max() < 2**53 else values
 
 
 def _agreed(votes: list[str | None]) -> str | None:

@@ -88,7 +88,8 @@ def _chart(chart: dict[str, Any]) -> Markup:
 def _profiles(profiles: list[dict[str, Any]]) -> list[Markup]:
     if not profiles:
         return []
-    from dq_outliers.report.drawing import ProfilePlot, as_svg
+    from dq_outliers.report.canvas import as_svg
+    from dq_outliers.report.profile_plot import ProfilePlot
 
     plot = ProfilePlot()
     return [_drawn(partial(lambda one: as_svg(plot.of(one)), one)) for one in profiles]

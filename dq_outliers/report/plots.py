@@ -10,7 +10,8 @@ from dq_outliers import wording
 from dq_outliers.engines.opening import open_table
 from dq_outliers.engines.types import label_text
 from dq_outliers.errors import InputError
-from dq_outliers.report.drawing import ProfilePlot, chart_figure
+from dq_outliers.report.drawing import chart_figure
+from dq_outliers.report.profile_plot import ProfilePlot
 from dq_outliers.rules.detector import as_frame
 from dq_outliers.suite.details import chart_of
 from dq_outliers.suite.plain import jsonable

@@ -15,7 +15,7 @@ from dq_outliers.engines.memory import numbers_of
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED, Units
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import BLOCK, Floats, by_block
 from dq_outliers.rules.detectors.boxplot import Boxplot
 from dq_outliers.rules.detectors.hampel import Hampel
 from dq_outliers.rules.detectors.three_sigma import ThreeSigma
@@ -52,7 +52,7 @@ def profile(table: Table, name: str, plotted: bool = True, redact: bool = False)
     }
     if kind not in ORDERED or redact or len(ordered := table.sketch(name)) < 3:
         return found
-    values, units = numbers_of(ordered), table.numbers(name).units
+    values, units = numbers_of(ordered, is_sorted=True), table.numbers(name).units
     found["estimated"] = len(ordered) < table.numbers(name).count[0]
     found["statistics"] = _statistics(ordered, values, units)
     found["flagged"] = {
@@ -76,12 +76,17 @@ def profile(table: Table, name: str, plotted: bool = True, redact: bool = False)
 def _statistics(ordered: Floats, values: Numbers, units: Units) -> dict[str, str]:
     (mean,), (deviation,) = values.moments()
     first, median, third = values.quantiles([0.25, 0.5, 0.75])[:, 0]
-    scores = (ordered - mean) / deviation if deviation else np.zeros(1)
+
+    def cubes(block: slice) -> float:
+        scores = (ordered[block] - mean) / deviation
+        return float(np.einsum("i,i,i", scores, scores, scores))
+
+    skewness = sum(by_block(cubes, len(ordered), BLOCK // 4)) / len(ordered) if deviation else 0.0
     digits = wording.digits_for(float(first), float(third)) + 1
     return {
         "mean": wording.plain(units.restore(mean), min(digits, 6) if first == third else digits),
         "deviation": wording.plain(units.restore_width(deviation), 3),
-        "skewness": wording.number(round(float(np.mean(scores * scores * scores)), 2)),
+        "skewness": wording.number(round(skewness, 2)),
         "median": wording.plain(units.restore(median), digits),
         "mad_scale": wording.plain(units.restore_width(values.robust_scale()[0]), 3),
         "interquartile": wording.plain(units.restore_width(third - first), 3),
