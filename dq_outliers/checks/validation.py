@@ -130,7 +130,7 @@ def _ordinary(
                 _breach(error, table),
             )
     for name in getattr(schema, "columns", {}):
-        if label_text(name) in table.names and (name, None) not in failed:
+        if table.has(label_text(name)) and (name, None) not in failed:
             message = (
                 f"{wording.named(label_text(name))} has the declared type, nulls and uniqueness."
             )
@@ -154,7 +154,7 @@ def _ordinary(
                 "warn",
                 Finding("breach", columns, f"{subject} fails {test}.", table.row_count),
             )
-        elif set(columns) <= set(table.names):
+        elif all(map(table.has, columns)):
             yield (
                 check.name,
                 "pass",

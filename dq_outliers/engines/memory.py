@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,16 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dq_outliers import limits, wording
+from dq_outliers import limits
 from dq_outliers.engines.column import Column
 from dq_outliers.engines.grouped_numbers import GroupedNumbers
+from dq_outliers.engines.header import header_of
 from dq_outliers.engines.layout import Layout, combined_codes
 from dq_outliers.engines.memory_numbers import WholeNumbers
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.row_names import RowNames
 from dq_outliers.engines.table import Condition, Flags, Groups, Table
-from dq_outliers.engines.types import ORDERED, ColumnType, in_python, label_text
+from dq_outliers.engines.types import ORDERED, ColumnType, in_python
 from dq_outliers.errors import Unfit
 from dq_outliers.numerics.arrays import (
     Bools,
@@ -58,10 +58,7 @@ class MemoryTable(Table):
         self.frame, self._redact = frame, redact
         self._root: MemoryTable | None = None
         self.notes = FileNotes.of(frame)
-        labels = [label_text(label) for label in frame.columns]
-        self.repeated = {label: count for label, count in Counter(labels).items() if count > 1}
-        self.names = distinct_names(labels)
-        self._places = {name: place for place, name in enumerate(self.names)}
+        self.names, self._places, self.repeated = header_of(frame.columns)
         self.key = [name for name in key if name in self._places and not redact]
         self.positional = positional
         self._become(None, ())
@@ -286,28 +283,3 @@ def numbers_of(values: Floats, *, is_sorted: bool = False) -> Numbers:
     """The statistics of a plain array. If that is finite and ascending, no search is needed."""
     table = MemoryTable(pd.DataFrame(values[:, None], copy=False))
     return WholeNumbers(table, "0").sorted_as(values) if is_sorted else table.numbers("0")
-
-
-def distinct_names(labels: Sequence[str]) -> list[str]:
-    """A label that comes again is numbered: `x`, `x (2)`."""
-    taken, seen, names = set(labels), Counter[str](), []
-    for label in labels:
-        name = label
-        while seen[label] and name in taken:
-            name = f"{label} ({seen[label] + 1})"
-            seen[label] += name in taken
-        seen[label] += 1
-        taken.add(name)
-        names.append(name)
-    return names
-
-
-def respelled(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
-    """A file's headers in the suite's spelling, where only case or spacing sets them apart."""
-    absent = {wording.folded(name): name for name in wanted if name not in frame.columns}
-    if not absent or not FileNotes.of(frame).from_file:
-        return frame
-    folds = {label: wording.folded(str(label)) for label in frame.columns if label not in wanted}
-    counts = Counter(folds.values())
-    changes = {label: absent[f] for label, f in folds.items() if f in absent and counts[f] == 1}
-    return frame.set_axis([changes.get(label, label) for label in frame.columns], axis=1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
+from functools import lru_cache
 from typing import Any
 
 _ATTRIBUTE = "dq_outliers"
@@ -33,4 +34,9 @@ class FileNotes:
 
     @classmethod
     def of(cls, frame: Any) -> FileNotes:
-        return cls(**json.loads(frame.attrs.get(_ATTRIBUTE, "{}")))
+        return _parsed(frame.attrs.get(_ATTRIBUTE, "{}"))
+
+
+@lru_cache(maxsize=2)
+def _parsed(text: str) -> FileNotes:
+    return FileNotes(**json.loads(text))

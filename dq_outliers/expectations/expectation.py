@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+import pandas as pd
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.suite_parameters import is_suite_parameter
 from great_expectations.expectations.expectation import BatchExpectation
@@ -13,6 +14,7 @@ from great_expectations.expectations.row_conditions import RowConditionType
 from pydantic import ValidationError
 
 from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.table import Table
 from dq_outliers.expectations import host
 from dq_outliers.expectations.formats import result_in_format
 from dq_outliers.expectations.renderers import Renderers
@@ -110,14 +112,32 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         except ValidationError as error:
             raise ValueError(describe(error)[1]) from None
 
+    def get_validation_dependencies(
+        self, execution_engine: Any = None, runtime_configuration: Any = None
+    ) -> Any:
+        """None: the rule gets its statistics from our engines, in fewer passes."""
+        return host.no_metrics(
+            (runtime_configuration or {}).get("result_format", self.result_format)
+        )
+
+    def metrics_validate(
+        self,
+        metrics: Any,
+        runtime_configuration: Any = None,
+        execution_engine: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        host.begin(execution_engine, metrics)
+        return super().metrics_validate(metrics, runtime_configuration, execution_engine, **kwargs)
+
     def _validate(
         self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None
     ) -> Any:
-        """Asks GX for no metrics: the rule gets its statistics from our engines, in fewer passes."""
         rule, stored = self.as_rule(), (self.meta or {}).get(META, {})
         settings = Settings.model_validate(stored.get("suite", {}))
-        records = host.records_of(execution_engine, self._get_domain_kwargs())
-        whole = table = table_for(records.data, [rule], settings)
+        domain = self._get_domain_kwargs() if self.row_condition else {"batch_id": self.batch_id}
+        records = host.records_of(execution_engine, domain)
+        whole = table = _table(records.data, rule, settings, host.shared_in(execution_engine))
         if records.rows is not None and isinstance(whole, MemoryTable):
             table = whole.part(records.rows)
         results = results_of([rule], table, settings, Part(**stored.get("part", {})))
@@ -144,6 +164,17 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
             severity = FailureSeverity.CRITICAL if status == "fail" else FailureSeverity.WARNING
             result.expectation_config.severity = severity
         return result
+
+
+def _table(data: Any, rule: Rule, settings: Settings, opened: dict[Any, Any]) -> Table:
+    """Expectations share a frame's table, and so its statistics, unless a name needs respelling."""
+    key = id(data), *(settings.key or ()), settings.redact
+    table: Table | None = opened.get(key)
+    if table is None or not all(map(table.has, rule.named_columns())):
+        table = table_for(data, [rule], settings)
+        if isinstance(data, pd.DataFrame) and isinstance(table, MemoryTable):
+            opened[key] = table if table.frame.columns.is_(data.columns) else None
+    return table
 
 
 def _carrying(run: Run, **parts: Any) -> ExpectationValidationResult:

@@ -65,7 +65,7 @@ def _listed(result: Result, flags: Any, form: dict[str, Any]) -> dict[str, Any]:
     if form["result_format"] != "COMPLETE":
         rows = rows[: form.get("partial_unexpected_count") or 20]
     redact = bool(result.origin and result.origin.redact)
-    names = [name for name in result.columns if name in source.names and not redact][:10]
+    names = [name for name in result.columns if source.has(name) and not redact][:10]
     id_names = [
         name for name in form.get("unexpected_index_column_names") or () if name in source.names
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 from great_expectations.compatibility import pydantic as pydantic
@@ -10,6 +11,9 @@ from great_expectations.core.suite_parameters import SuiteParameterParser
 from great_expectations.data_context.store import ExpectationsStore as ExpectationsStore
 from great_expectations.expectations.expectation import MetaExpectation as MetaExpectation
 from great_expectations.expectations.expectation import _format_map_output
+from great_expectations.expectations.expectation_configuration import parse_result_format
+from great_expectations.validator.v1_validator import Validator as Validator
+from great_expectations.validator.validator import ValidationDependencies
 
 from dq_outliers.numerics.arrays import Ints
 
@@ -18,6 +22,24 @@ GUARD = "import_dq_outliers_expectations_first"
 SuiteParameterParser.fn[GUARD] = lambda *_: 0
 
 format_map_output = _format_map_output
+
+
+def no_metrics(result_format: Any) -> ValidationDependencies:
+    return ValidationDependencies({}, parse_result_format(result_format))
+
+
+_validations: WeakKeyDictionary[Any, tuple[Any, dict[Any, Any]]] = WeakKeyDictionary()
+
+
+def begin(engine: Any, metrics: Any) -> None:
+    """GX hands every expectation of one validation the same `metrics`, which tells validations apart."""
+    if engine not in _validations or _validations[engine][0] is not metrics:
+        _validations[engine] = metrics, {}
+
+
+def shared_in(engine: Any) -> dict[Any, Any]:
+    """A place for what the expectations of the current validation have in common."""
+    return _validations[engine][1]
 
 
 class Records(NamedTuple):

@@ -59,5 +59,7 @@ def validate(suite: gx.ExpectationSuite, frame: Any) -> Run:
     )
     context = gx.get_context(project_config=config, mode="ephemeral")
     asset = context.data_sources.add_pandas("frames").add_dataframe_asset("frame")
-    batch = asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": frame})
-    return run_of(batch.validate(suite))
+    # Not through `get_batch`, which would have GX fingerprint the frame a second time.
+    batches = asset.add_batch_definition_whole_dataframe("whole")
+    validator = host.Validator(batches, batch_parameters={"dataframe": frame})
+    return run_of(validator.validate_expectation_suite(suite))

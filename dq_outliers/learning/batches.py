@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable, respelled
+from dq_outliers.engines.header import respelled
+from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.errors import InputError, Unfit
 from dq_outliers.rules.base import require

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import limits
-from dq_outliers.engines.memory import distinct_names
+from dq_outliers.engines.header import distinct_names
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints

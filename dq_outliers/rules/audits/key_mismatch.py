@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Field
 
 from dq_outliers import wording
 from dq_outliers.engines.column import Column
+from dq_outliers.engines.header import respelled
 from dq_outliers.engines.layout import Layout, combined_codes, first_rows
-from dq_outliers.engines.memory import MemoryTable, respelled
+from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew, Unfit

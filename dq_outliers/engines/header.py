@@ -1,0 +1,59 @@
+"""The names by which rules know a frame's columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dq_outliers import wording
+from dq_outliers.engines.notes import FileNotes
+from dq_outliers.engines.types import label_text
+
+
+class Header(NamedTuple):
+    names: tuple[str, ...]
+    places: dict[str, int]
+    repeated: dict[str, int]
+
+
+def header_of(columns: pd.Index) -> Header:
+    labels = np.asarray(columns, object).tolist()
+    return _header(tuple(labels if set(map(type, labels)) == {str} else map(label_text, labels)))
+
+
+@lru_cache(maxsize=4)  # a host opens a table again for each of its columns
+def _header(labels: tuple[str, ...]) -> Header:
+    repeated = {label: count for label, count in Counter(labels).items() if count > 1}
+    names = distinct_names(labels) if repeated else labels
+    return Header(tuple(names), {name: place for place, name in enumerate(names)}, repeated)
+
+
+def distinct_names(labels: Sequence[str]) -> list[str]:
+    """A label that comes again is numbered: `x`, `x (2)`."""
+    taken, seen, names = set(labels), Counter[str](), []
+    for label in labels:
+        name = label
+        while seen[label] and name in taken:
+            name = f"{label} ({seen[label] + 1})"
+            seen[label] += name in taken
+        seen[label] += 1
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def respelled(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    """A file's headers in the suite's spelling, where only case or spacing sets them apart."""
+    if not FileNotes.of(frame).from_file:
+        return frame
+    if not (absent := {wording.folded(name): name for name in wanted if name not in frame.columns}):
+        return frame
+    folds = {label: wording.folded(str(label)) for label in frame.columns if label not in wanted}
+    counts = Counter(folds.values())
+    changes = {label: absent[f] for label, f in folds.items() if f in absent and counts[f] == 1}
+    return frame.set_axis([changes.get(label, label) for label in frame.columns], axis=1)
