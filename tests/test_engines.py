@@ -267,3 +267,10 @@ def test_duckdb_stops_at_a_row_that_does_not_fit(cli, tmp_path, monkeypatch, row
     )
     status, shown, error = cli("validate", "a.csv", "--engine", "duckdb", "--no-docs")
     assert (status, "101" in shown + error) == (2, True)
+
+
+@pytest.mark.parametrize("load", ["arrow", "lazy", "duckdb", "sqlite"], indirect=True)
+def test_a_tie_that_is_removed_in_part_is_flagged_whole(load):
+    frame = pd.DataFrame({"x": [*np.linspace(-2, 2, 2990), *[50.0] * 8, 90, 91]})
+    found = dq.Suite([dq.GeneralizedESD(max_outliers=4)]).validate(load(frame)).results[0]
+    assert (found.flagged, found.evidence["upper"]) == (10, 26)

@@ -200,3 +200,12 @@ def test_spark_data_source(spark):
     )
     frame = spark.createDataFrame(FRAME.rename(columns={"X": "one"}))
     assert_judged(asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame}))
+
+
+def test_a_frame_changed_between_validations_is_judged_anew():
+    frame = pd.DataFrame({"x": [*B * 5, 4.0]})
+    loaded = whole(gx.get_context(mode="ephemeral")).get_batch({"dataframe": frame})
+    hampel = Hampel(column="x")
+    assert loaded.validate(hampel).success
+    frame.loc[40, "x"] = 90
+    assert not loaded.validate(hampel).success

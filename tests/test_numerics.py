@@ -2,15 +2,20 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import stats
 
 import dq_outliers as dq
 from dq_outliers.engines.memory import MemoryTable, numbers_of
+from dq_outliers.numerics.association import associate
 from dq_outliers.numerics.critical import tietjen_moore
+from dq_outliers.numerics.deletions import after_deletions, deletions
+from dq_outliers.numerics.hashing import text_hashes
 from dq_outliers.numerics.medcouple import medcouple
 from dq_outliers.numerics.selection import select
 from dq_outliers.numerics.shares import most_plausible
+from dq_outliers.numerics.stretches import best_stretch, chunk_sums, stretch_bound
 from tests.helpers import flagged
 
 SHAPES = {
@@ -149,3 +154,55 @@ def test_tietjen_moore_shortcut_holds_its_level(side):
 def test_plausible_counts_follow_the_beta_binomial(size, share, weight):
     expected = stats.betabinom.isf(1e-4, size, share * weight + 0.3, (1 - share) * weight + 0.3)
     assert most_plausible(size, share, weight, 1e-4) == pytest.approx(expected, rel=0.005, abs=1)
+
+
+@pytest.mark.parametrize("shape", ["heavy", "tied"])
+@pytest.mark.parametrize(("size", "k"), [(5, 2), (8, 5), (9, 1), (12, 3)])
+def test_deletions_equal_the_plain_loop(shape, size, k):
+    ordered = np.sort(np.append(sample(shape, size - 1), 1e12))
+    chosen, is_complete = deletions(size, k)
+    rests = np.array([np.delete(ordered, ranks) for ranks in chosen])
+    mad = stats.median_abs_deviation(rests, axis=1)
+    assert is_complete
+    np.testing.assert_allclose(
+        after_deletions(ordered, chosen),
+        [rests.std(axis=1, ddof=1), stats.iqr(rests, axis=1), 1.4826 * mad],
+        rtol=1e-9,
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_best_stretch_equals_kadane_and_keeps_its_bound(seed):
+    gains = np.random.default_rng(seed).normal(-0.002 * seed**2, 1, 100_000)
+    best = running = 0.0
+    for gain in gains.tolist():
+        running = max(0.0, running + gain)
+        best = max(best, running)
+    start, stop, found = best_stretch(gains)
+    assert (found, gains[start:stop].sum()) == pytest.approx((best, best))
+    assert best <= stretch_bound(chunk_sums(gains)) < best + 50
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 3), (4, 4), (3, 300)])
+@pytest.mark.parametrize("link", [0, 0.05])
+def test_association_equals_scipy(shape, link):
+    rng = np.random.default_rng(0)
+    left, right = (rng.integers(size, size=20_000) for size in shape)
+    found = associate(left, np.where(rng.random(20_000) < link, left, right))
+    expected = stats.chi2_contingency(found.table, correction=False).pvalue
+    assert found.chance == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_text_hashes_depend_on_the_text_alone():
+    texts = ["", "a", "a\0", "é" * 4, "12345678", "123456789", "x" * 200, "x" * 199 + "y"]
+    together = text_hashes(pa.array(["before", *texts], pa.large_string())[1:]).tolist()
+    assert together == [text_hashes(pa.array([text], pa.large_string()))[0] for text in texts]
+    assert len(set(together)) == len(texts)
+
+
+def test_robust_distances_ignore_row_order_in_a_degenerate_table():
+    rng = np.random.default_rng(0)
+    rows = rng.poisson(np.geomspace(0.05, 20, 20), (120, 20)) * rng.lognormal(size=20)
+    order = rng.permutation(len(rows))
+    shuffled = dq.RobustMahalanobis().detect(rows[order]).scores
+    assert shuffled == pytest.approx(dq.RobustMahalanobis().detect(rows).scores[order], rel=1e-4)

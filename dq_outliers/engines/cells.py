@@ -6,14 +6,14 @@ from string import ascii_lowercase, digits
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dq_outliers import wording
-from dq_outliers.engines.column import Column
+from dq_outliers.engines.column import Column, as_text
 from dq_outliers.engines.types import ORDERED, in_python
 from dq_outliers.numerics.arrays import Ints, greatest
+from dq_outliers.numerics.hashing import text_bytes
 from dq_outliers.numerics.tokens import Cells, Text
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
@@ -23,17 +23,6 @@ _LENGTH_CLASSES = np.searchsorted([2, 3, 4, 6, 9, 14, 22], np.arange(23), "right
 _OPENS_A_NUMBER = 8
 _MEMBERS = {1: " -/:@", 2: ascii_lowercase, 4: digits, _OPENS_A_NUMBER: f"{digits}+-."}
 _CLASSES = bytes(sum(bit for bit, some in _MEMBERS.items() if chr(at) in some) for at in range(256))
-
-
-def as_text(values: Any) -> Any:
-    """Distinct values as an Arrow array of strings."""
-    if isinstance(values.dtype, pd.StringDtype | pd.ArrowDtype) and values.dtype.kind in "OU":
-        return (
-            pa.table({"text": pd.array(values, copy=False)})[0]
-            .cast(pa.large_string())
-            .combine_chunks()
-        )
-    return pa.array([str(value).encode(errors="replace") for value in values], pa.large_string())
 
 
 def matching(text: Any, pattern: str) -> Any:
@@ -68,11 +57,8 @@ def cells_of(column: Column) -> Cells:
 
 def _characters(text: Any) -> tuple[Ints, Ints]:
     """The classes of each text's first byte, and of all its bytes. Patterns take ten times as long."""
-    _, offsets, content = text.buffers()
-    starts = np.frombuffer(offsets, np.int64, len(text) + 1)
-    classes = np.frombuffer(
-        content.to_pybytes()[: starts[-1]].translate(_CLASSES) + b"\0", np.uint8
-    )
+    starts, content = text_bytes(text)
+    classes = np.frombuffer(content.translate(_CLASSES) + b"\0", np.uint8)
     return classes[starts[:-1]], np.bitwise_or.reduceat(classes, starts)[:-1]
 
 

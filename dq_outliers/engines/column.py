@@ -32,6 +32,7 @@ from dq_outliers.numerics.arrays import (
     finite_values,
     some_positions,
 )
+from dq_outliers.numerics.hashing import Hashes, text_hashes
 from dq_outliers.threads import cached
 
 _KINDS_OF_CELL: tuple[tuple[Any, Kind], ...] = (
@@ -161,22 +162,29 @@ class Column:
 
     def identities(self) -> NDArray[Any]:
         """Numbers that are equal exactly where the cells are. Missing ones are NaN."""
-        if self.type.kind == "number" and self.strays is None and not self.units.origin:
+        if self.type.kind in ORDERED and self.strays is None and not self.units.origin:
             values = self.raw()
             if not self.type.integer or not np.fmax.reduce(np.abs(values, dtype=float)) >= 2**53:
                 return values
         codes = self.codes().codes
         return np.where(codes < 0, np.nan, codes)
 
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self) -> Hashes:
         """Equal cells get equal numbers, in any column of this kind. Others seldom do."""
         if self.type.kind in ORDERED:
             values = self.floats() + float(self.units.origin)  # also turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
             return values.view(np.uint64)
+        if _is_arrow_text(self.series.dtype):
+            return text_hashes(as_text(self.series.array))
         codes, distinct = self.codes()
-        hashes = np.fromiter(map(hash, np.asarray(distinct, object)), np.int64, len(distinct))
-        return np.asarray(np.append(hashes, 0).view(np.uint64)[codes])
+        return np.asarray(np.append(text_hashes(as_text(distinct)), np.uint64(0))[codes])
+
+    def is_varied(self) -> bool:
+        """Whether so few cells of a long column repeat that a hash table would outgrow the cache."""
+        if len(self) < BLOCK // 2:
+            return False
+        return len(self.part(some_positions(len(self), 2000)).codes().values) > 1900
 
     def differs(self, other: Column) -> Bools:
         """Where two columns of one kind differ. Missing cells are equal."""
@@ -238,7 +246,7 @@ class _Part(Column):
         return self._whole.type
 
     @cached
-    def _given(self) -> pd.Series:  # type: ignore[override]
+    def _given(self) -> pd.Series:
         return _rows_of(self._whole._given, self._rows)
 
     @cached
@@ -268,6 +276,23 @@ class _Part(Column):
 
 def _rows_of(series: pd.Series, rows: slice | Ints) -> pd.Series:
     return pd.Series(series.array[rows], dtype=series.dtype, copy=False)
+
+
+def _is_arrow_text(dtype: Any) -> bool:
+    if isinstance(dtype, pd.ArrowDtype):
+        return bool(dtype.kind == "U")
+    return isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
+
+
+def as_text(values: Any) -> Any:
+    """Values as an Arrow array of strings."""
+    if _is_arrow_text(values.dtype):
+        return (
+            pa.table({"text": pd.array(values, copy=False)})[0]
+            .cast(pa.large_string())
+            .combine_chunks()
+        )
+    return pa.array([str(value).encode(errors="replace") for value in values], pa.large_string())
 
 
 def _cell(value: Any) -> Any:

@@ -178,7 +178,7 @@ class Layout:
         return whole
 
     def modes(self, read: Reader) -> Floats:
-        """Each group's commonest value, or NaN if it has no single one."""
+        """Each group's lowest and highest commonest value. NaN if it has several and none repeats."""
         flat = self.padded(read)
         self.sort(flat)
 
@@ -195,8 +195,9 @@ class Layout:
             found = np.where(
                 piece.reduce(np.add, ~np.isnan(values), int) == 1, values[edges], np.nan
             )
-            found[owners[leads]] = values[starts[leads]]
-            found[np.bincount(owners[leads], minlength=len(edges)) > 1] = np.nan
-            return found
+            ends = np.array([found, found])
+            np.fmin.at(ends[0], owners[leads], values[starts[leads]])
+            np.fmax.at(ends[1], owners[leads], values[starts[leads]])
+            return ends
 
         return self.per_group(modes)

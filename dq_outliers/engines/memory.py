@@ -12,6 +12,7 @@ import pandas as pd
 
 from dq_outliers import limits
 from dq_outliers.engines.column import Column
+from dq_outliers.engines.commonest import commonest, commonest_by_group
 from dq_outliers.engines.grouped_numbers import GroupedNumbers
 from dq_outliers.engines.header import header_of
 from dq_outliers.engines.layout import Layout, combined_codes
@@ -20,21 +21,20 @@ from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.row_names import RowNames
 from dq_outliers.engines.table import Condition, Flags, Groups, Table
-from dq_outliers.engines.types import ORDERED, ColumnType, in_python
+from dq_outliers.engines.types import ORDERED, ColumnType
 from dq_outliers.errors import Unfit
 from dq_outliers.numerics.arrays import (
     Bools,
+    Computed,
     Floats,
     Ints,
     blocks,
     counts_of,
-    greatest,
-    mixed,
     rows_in,
     some_positions,
-    tallied,
 )
 from dq_outliers.numerics.ellipsoid import Ellipsoid
+from dq_outliers.numerics.hashing import mixed
 from dq_outliers.threads import in_threads, threads_for
 
 _Answer = TypeVar("_Answer")
@@ -93,7 +93,9 @@ class MemoryTable(Table):
     def in_root(self, rows: Ints) -> Ints:
         return rows if self.rows is None else self.rows[rows]
 
-    def flags(self, rows: Ints, badness: Floats | None = None, groups: Ints | None = None) -> Flags:
+    def flags(
+        self, rows: Ints, badness: Floats | Computed | None = None, groups: Ints | None = None
+    ) -> Flags:
         badness = np.broadcast_to(0.0, len(rows)) if badness is None else badness
         return Flags(len(rows), self.root, self.in_root(rows), badness, groups)
 
@@ -204,20 +206,9 @@ class MemoryTable(Table):
 
     def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
         column = self.column(name)
-        if not self._by and column.type.kind == "number" and not column.units.origin:
-            values = np.sort(column.floats())
-            values, counts = tallied(values[: np.searchsorted(values, np.nan)])
-            return [[(float(values[at]), int(counts[at])) for at in greatest(counts, most)]]
-        codes, labels = column.codes()
-
-        def top(seen: Ints, counts: Ints) -> list[tuple[Any, int]]:
-            best = greatest(counts, most)
-            return list(zip(map(in_python, labels[seen[best]]), counts[best].tolist(), strict=True))
-
-        if not self._by:
-            return [top(np.arange(len(labels)), counts_of(codes + 1, len(labels) + 1)[1:])]
-        groups = (codes[rows] for rows in self.layout.members())
-        return [top(*np.unique(some[some >= 0], return_counts=True)) for some in groups]
+        if self._by:
+            return commonest_by_group(column, self.layout.members(), most)
+        return [commonest(column, most)]
 
     def signature(self, name: str, thorough: bool) -> Sequence[Any]:
         table = self if thorough or self._by else self.at_most(_GLANCE)

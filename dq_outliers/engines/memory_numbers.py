@@ -12,10 +12,10 @@ from dq_outliers.engines.numbers import Moments, Numbers, Summary, badness, froz
 from dq_outliers.engines.table import Flags
 from dq_outliers.numerics.arrays import (
     Bools,
+    Computed,
     Floats,
     Ints,
     by_block,
-    filled,
     finite_values,
     positions_where,
 )
@@ -76,12 +76,14 @@ class MemoryNumbers(Numbers):
         return derived
 
     def _flags(self, rows: Ints, lower: Floats, upper: Floats, groups: Ints | None = None) -> Flags:
-        def measure(block: slice) -> Floats:
-            at = 0 if groups is None else groups[block]
-            return badness(self._column.floats(rows[block]), lower[at], upper[at])
+        column = self._column
 
-        found = filled(measure, len(rows), size=1 << 15) if len(rows) else np.zeros(0)
-        return self.table.flags(rows, found, groups)
+        def measure(some: slice | Ints) -> Floats:
+            at = 0 if groups is None else groups[some]
+            with np.errstate(all="ignore"):
+                return badness(column.floats(rows[some]), lower[at], upper[at])
+
+        return self.table.flags(rows, Computed(measure, len(rows)), groups)
 
 
 class WholeNumbers(MemoryNumbers):
@@ -109,12 +111,11 @@ class WholeNumbers(MemoryNumbers):
         self._prepare()
         return by_block(lambda block: work(self._read(block)), self.table.row_count)
 
-    def _copy(self) -> Floats:
-        return finite_values(self._read if self._parent else self._column.raw, self.table.row_count)
-
     @cached
     def _sorted(self) -> Floats:
-        values = self._copy()
+        values = finite_values(
+            self._read if self._parent else self._column.raw, self.table.row_count
+        )
         values.sort()
         return values
 
@@ -201,15 +202,10 @@ class WholeNumbers(MemoryNumbers):
 
     def tails(self, depth: int) -> list[Tails]:
         count = int(self.count[0])
-        if count <= max(8 * depth, _SORTED_BELOW // 10):
+        if count <= max(32 * depth, _SORTED_BELOW // 10):
             return [Tails(self._sorted, Core(0, 0.0, 0.0))]
-        values = self._sorted if "_sorted" in vars(self) else self._copy()
-        if "_sorted" not in vars(self):
-            values.partition(depth)
-            values[depth:].partition(count - 2 * depth)
-        ends = np.concatenate([values[:depth], values[-depth:]])
-        ends.sort()
-        return [Tails(ends, Core.of(values[depth:-depth]))]
+        ends = np.concatenate([self._sorted[:depth], self._sorted[-depth:]])
+        return [Tails(ends, Core.of(self._sorted[depth:-depth]))]
 
     def outside(self, lower: Floats, upper: Floats) -> Flags:
         _, infinite, least, greatest = (part[0] for part in self.summary())

@@ -14,8 +14,9 @@ from dq_outliers import wording
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.types import PLURALS, ColumnType, moment_in
 from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, greatest
+from dq_outliers.numerics.arrays import Bools, Computed, Floats, Ints, greatest
 from dq_outliers.numerics.ellipsoid import Ellipsoid
+from dq_outliers.threads import cached
 
 if TYPE_CHECKING:
     from dq_outliers.engines.memory import MemoryTable
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _Answer = TypeVar("_Answer")
 _Item = TypeVar("_Item")
+_RANKED = 100
 
 
 class Condition(NamedTuple):
@@ -67,12 +69,16 @@ class Flags:
     count: int
     source: MemoryTable
     rows: Ints
-    badness: Floats
+    badness: Floats | Computed
     groups: Ints | None = None
 
     def worst(self, most: int) -> Ints:
         """Indices into `rows`, worst first; equally bad rows keep their order."""
-        return greatest(self.badness, most)
+        return self._ranked[:most] if most <= _RANKED else greatest(self.badness, most)
+
+    @cached
+    def _ranked(self) -> Ints:
+        return greatest(self.badness, _RANKED)
 
 
 @dataclass(frozen=True)

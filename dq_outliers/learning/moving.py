@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_outliers.engines.cells import DATE_LIKE, as_text, matching
+from dq_outliers.engines.cells import DATE_LIKE, matching
+from dq_outliers.engines.column import as_text
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.learning.history import Seen
 from dq_outliers.rules.roles import IDENTIFIER, role_of

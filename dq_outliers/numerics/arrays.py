@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -21,6 +22,20 @@ EPSILON = float(np.finfo(float).eps)
 BLOCK = 1 << 17
 
 _Answer = TypeVar("_Answer")
+
+
+@dataclass(frozen=True)
+class Computed:
+    """Stands in for a long array that is cheaper to compute again than to keep."""
+
+    read: Reader
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        return self.read(rows)
 
 
 def blocks(length: int, size: int = BLOCK) -> list[slice]:
@@ -49,7 +64,7 @@ def filled(
 
 def positions_where(test: Callable[[slice], Bools], length: int) -> Ints:
     def search(block: slice) -> Ints:
-        return np.add(np.flatnonzero(test(block)), block.start, dtype=position_type(length))
+        return np.asarray(np.flatnonzero(test(block)) + block.start, position_type(length))
 
     return np.concatenate(by_block(search, length))
 
@@ -83,7 +98,7 @@ def counts_of(codes: Ints, kinds: int) -> Ints:
     return counts
 
 
-def tallied(ordered: Floats) -> tuple[Floats, Ints]:
+def tallied(ordered: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The distinct values of an ascending array, written over its start, and their counts."""
     is_last = np.ones(len(ordered), bool)
     np.not_equal(ordered[:-1], ordered[1:], out=is_last[:-1])
@@ -101,8 +116,10 @@ def tallied(ordered: Floats) -> tuple[Floats, Ints]:
 
 @lru_cache(maxsize=16)
 def _stratified(length: int, most: int) -> Ints:
-    edges = np.arange(most + 1) * length // most
-    positions = edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
+    rng, positions = np.random.default_rng(0), np.empty(most, position_type(length))
+    for block in blocks(most, BLOCK // 4):
+        edges = np.arange(block.start, block.stop + 1) * length // most
+        positions[block] = edges[:-1] + (rng.random(len(edges) - 1) * np.diff(edges)).astype(int)
     positions.flags.writeable = False
     return np.asarray(positions)
 
@@ -133,26 +150,19 @@ def at_shares(ordered: Floats, shares: Sequence[float]) -> Floats:
     return values
 
 
-def greatest(values: Floats | Ints, most: int) -> Ints:
+def greatest(given: Floats | Ints | Computed, most: int) -> Ints:
     """The positions of the greatest values, greatest first. Equal values keep their order."""
+    if len(given) > (size := max(BLOCK // 2, 4 * most)):
+        among = np.concatenate(
+            [greatest(given[block], most) + block.start for block in blocks(len(given), size)]
+        )
+        return among[greatest(given[among], most)]
+    values = given[:]
     if not 0 < most < len(values):
         return np.argsort(-values, kind="stable")[:most]
-    if len(values) > (size := max(BLOCK, 4 * most)):
-        among = np.concatenate(
-            [greatest(values[block], most) + block.start for block in blocks(len(values), size)]
-        )
-        return among[greatest(values[among], most)]
     least = np.partition(values, -most)[-most]
     among = np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)[:most]])
     return among[np.argsort(-values[among], kind="stable")[:most]]
-
-
-def mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Scrambles in place, one for one, by the last steps of SplitMix64."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits
 
 
 def next_above(values: Floats) -> Floats:

@@ -65,9 +65,11 @@ def uniform_scores(values: Floats) -> Floats:
         if float(high) - float(low) < len(some) / 8 and not (np.floor(some) < some).any():
             # Few whole numbers are quicker to look up than to interpolate.
             table = np.append(np.interp(np.arange(high - float(low) + 1) + low, knots, ranks), 0)
-            return table.take(np.fmin(some - float(low), len(table) - 1).astype(np.intp))
+            return np.asarray(
+                table.take(np.fmin(some - float(low), len(table) - 1).astype(np.intp))
+            )
         some = some.astype(float, copy=False)
-        found = np.interp(some / 2, knots / 2, ranks)
+        found: Floats = np.interp(some / 2, knots / 2, ranks)
         found[~np.isfinite(some)] = 0
         return found
 

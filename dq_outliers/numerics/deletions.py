@@ -74,8 +74,8 @@ def _deviations(ordered: Floats, chosen: Ints, inner: Core) -> Floats:
     def total(power: int, centre: Floats) -> Floats:
         added = np.where(stays[:, :-1], ends - centre[:, None], 0) ** power
         taken = np.where(is_inner, ordered[chosen] - centre[:, None], 0) ** power
-        sums: Floats = added.sum(axis=1) - taken.sum(axis=1)
-        return sums + inner.size * (inner.mean - centre) ** power
+        sums = added.sum(axis=1) - taken.sum(axis=1)
+        return np.asarray(sums + inner.size * (inner.mean - centre) ** power)
 
     mean = total(1, np.zeros(len(chosen))) / size
     return np.asarray(np.sqrt(np.maximum(total(2, mean) + inner.root**2, 0) / (size - 1)))

@@ -50,8 +50,8 @@ class Removal:
 
         by_block(leave_out, rows.length)
         # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot show.
-        for removed, when_removed in self._removed:
-            self.squared[removed] = np.maximum(self.squared[removed], when_removed)
+        for gone, when_removed in self._removed:
+            self.squared[gone] = np.maximum(self.squared[gone], when_removed)
 
     def _pass(self, pooled: int) -> int:
         """Measure every row, thin out the furthest, and tell how many went."""
@@ -81,6 +81,7 @@ class Removal:
         return left_out(ellipsoid.squared_distances(rows), size)
 
     def _thin(self, pool: Ints, others: Scatter) -> None:
+        """A pool with few significant rows hands them on to a smaller one."""
         rows, removed = self._rows[pool], False
         # Once half the pool has gone, the next furthest rows may well be outside it.
         enough = len(pool) // 2 if others.size else 0
@@ -94,11 +95,16 @@ class Removal:
             cut = self._cut(ellipsoid, scatter.size)
             if squared.max() <= cut:
                 return
-            self._record(float(squared.max()), cut, scatter.size, ellipsoid)
-            going, removed = self._going(squared, cut, scatter.size), True
-            self.kept[pool[going]] = False
-            self._removed.append((pool[going], squared[going]))
-            stay = np.flatnonzero(~going)
+            if len(pool) > 32 * np.count_nonzero(squared > cut) + 4 * _POOL:
+                order = np.argpartition(squared, edge := len(pool) - len(pool) // 8)
+                rest = Scatter.of(rows.T.take(np.sort(order[:edge]), 1).T)
+                self._thin(pool[np.sort(order[edge:])], others.joined(rest))
+            if (is_kept := self.kept[pool]).all():
+                self._record(float(squared.max()), cut, scatter.size, ellipsoid)
+                going = self._going(squared, cut, scatter.size)
+                self.kept[pool[going]], is_kept = False, ~going
+                self._removed.append((pool[going], squared[going]))
+            stay, removed = np.flatnonzero(is_kept), True
             pool, rows = pool[stay], rows.T.take(stay, 1).T
 
     def _going(self, squared: Floats, cut: float, size: int) -> Bools:

@@ -35,7 +35,9 @@ def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> Robus
     from scipy.special import chdtr, chdtri
 
     size, width = int(np.count_nonzero(usable)), rows.width
-    searched = rows[_spread(rows, usable) if size > _SEARCHED_ROWS else np.flatnonzero(usable)]
+    places = _spread(rows, usable) if size > _SEARCHED_ROWS else np.flatnonzero(usable)
+    places = places[np.lexsort(rows[places].T)]  # so that not even rounding depends on row order
+    searched = rows[places]
     few, all_of_them = Rows.of(searched), np.ones(len(searched), bool)
     tries = [_concentrate(few, all_of_them, start, 30) for start in _starts(searched)]
     best = min(tries, key=lambda half: round(half.volume, 6))
@@ -44,7 +46,7 @@ def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> Robus
     inside = best.inside
     if size <= _SEARCHED_ROWS:
         inside = usable.copy()
-        inside[usable] = best.inside
+        inside[places] = best.inside
     raw, exact_fit = _widened(rows, usable, best.scatter, scale_of, 1.0)
     squared = rows.squared_distances(raw, usable)
     median = np.mean([value_of_rank(squared, size, rank) for rank in {(size - 1) // 2, size // 2}])
@@ -176,7 +178,7 @@ def _widened(
         exact_fit = sum(counts)
         # Any basis of the flat directions would do; this one does not depend on rounding.
         directions[:, flat] = directions[:, flat] @ np.linalg.eigh(sum(products))[1]
-        for along in flat:
+        for along in flat.tolist():
             apart = rows.each_row(partial(off, along=along)) if exact_fit < usable.sum() else None
             scale = 0.0 if apart is None else scale_of(apart if usable.all() else apart[usable])
             variances[along] = max(scale, 1e-6) ** 2

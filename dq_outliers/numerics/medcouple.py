@@ -109,8 +109,8 @@ def _drawn(
     above: Floats, below: Floats, start: Ints, stop: Ints, rng: np.random.Generator
 ) -> tuple[Floats, Floats, int]:
     """All the candidate pairs or a sample of them, and how many there are."""
-    ends = np.subtract(stop, start, dtype=np.int64)
+    ends: Ints = np.subtract(stop, start, dtype=np.int64)
     left = int(np.cumsum(ends, out=ends)[-1])
-    picks = np.arange(left) if left <= _SAMPLE else np.sort(rng.integers(left, size=_SAMPLE))
+    picks: Ints = np.arange(left) if left <= _SAMPLE else np.sort(rng.integers(left, size=_SAMPLE))
     rows = np.searchsorted(ends, picks, side="right")
     return above[stop[rows] - (ends[rows] - picks)], below[rows], left

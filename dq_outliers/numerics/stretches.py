@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import BLOCK, Floats, blocks
+from dq_outliers.numerics.arrays import BLOCK, Computed, Floats, blocks
 
 _CHUNK = 32
 
 
-def best_stretch(gains: Floats) -> tuple[int, int, float]:
+def best_stretch(gains: Floats | Computed) -> tuple[int, int, float]:
     """The start, stop and sum of the stretch whose sum is greatest."""
     best, open_start, open_sum = (0, 0, 0.0), 0, 0.0
     for block in blocks(len(gains), BLOCK // 4):

@@ -30,9 +30,11 @@ class _Ruler:
 
     def __init__(self, axes: Axes, upright: bool, ticks: int) -> None:
         self._axes, self._upright, self._ticks = axes, upright, ticks
-        place = {"transform": axes.transAxes, "clip_on": False}
+        place: dict[str, Any] = {"transform": axes.transAxes, "clip_on": False}
         (self._line,) = axes.plot([], color=LINE, linewidth=0.8, **place)
-        align = {"ha": "right", "va": "center"} if upright else {"ha": "center", "va": "top"}
+        align: dict[str, Any] = (
+            {"ha": "right", "va": "center"} if upright else {"ha": "center", "va": "top"}
+        )
         self._labels = [axes.text(0, 0, "", **place, **align) for _ in range(ticks + 1)]
 
     def show(self, low: float, high: float, kind: str = "number") -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pandas as pd
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Flags, Table
-from dq_outliers.numerics.arrays import Floats, Ints, at_shares, some_positions
+from dq_outliers.numerics.arrays import Computed, Floats, Ints, at_shares, some_positions
 from dq_outliers.numerics.stretches import best_stretch
 
 _CONVERSIONS = [
@@ -68,10 +69,7 @@ def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
         len(rows) - 1
     ):  # too scattered for most to be in one
         return None
-    # A flagged row gains one, and each row between two of them loses one.
-    gains = np.ones(2 * len(rows) - 1, np.float32)
-    gains[1::2] -= np.diff(rows)
-    start, stop, _ = best_stretch(gains)
+    start, stop, _ = best_stretch(Computed(partial(_gains, rows), 2 * len(rows) - 1))
     inside = rows[start // 2 : stop // 2 + 1]
     if len(inside) < max(5, 0.7 * len(rows)) or len(inside) > 0.9 * table.row_count:
         return None
@@ -86,6 +84,14 @@ def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
         reading = "near zero"
     stretch = flags.source.stretch_name(int(inside[0]), int(inside[-1]))
     return f"{stretch[0].upper()}{stretch[1:]} of {wording.named(name)} read {reading}."
+
+
+def _gains(rows: Ints, some: Any) -> Floats:
+    """By turns: a flagged row gains one, and each row between it and the next loses one."""
+    first, last = some.start // 2, some.stop // 2
+    gains = np.ones(2 * len(near := rows[first : last + 1]) - 1)
+    gains[1::2] -= np.diff(near)
+    return gains[some.start - 2 * first : some.stop - 2 * first]
 
 
 def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
@@ -174,7 +180,8 @@ class _Change:
     def best_factor(self) -> tuple[float, float, float]:
         """A familiar factor is preferred, unless another fits clearly better."""
         familiar = self._best_of(np.concatenate([_FACTORS, 1 / _FACTORS]))
-        free = self._best_of(np.exp(np.concatenate([grid := np.geomspace(0.1, 14, 500), -grid])))
+        factors = np.exp(np.concatenate([grid := np.geomspace(0.1, 14, 500), -grid]))
+        free = min(map(self._best_of, np.split(factors, 10)), key=lambda found: found[2])
         return familiar if familiar[2] < 1.3 * free[2] + 4 else free
 
     def _best_of(self, factors: Floats) -> tuple[float, float, float]:
@@ -184,7 +191,7 @@ class _Change:
         scaled = self.below(self._knots / factors[:, None, None] ** terms[:, None])
         shares = np.arange(1, 41) / 100
         weights = (-shares[:, None] / (1 - shares[:, None])) ** terms / (1 - shares[:, None])
-        found = np.einsum("wt,ftk->fwk", weights / weights.sum(axis=1, keepdims=True), scaled)
+        found = weights / weights.sum(axis=1, keepdims=True) @ scaled
         whole = self.below(self._knots * factors[:, None])[:, None]
         misfits = self.misfit(np.concatenate([found, whole], axis=1))
         factor, share = np.unravel_index(misfits.argmin(), misfits.shape)

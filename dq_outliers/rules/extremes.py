@@ -68,15 +68,19 @@ class ExtremesTest(FenceDetector):
             (values.count >= self.fewest_values()) & np.isnan(table[0])
         ).tolist()
         depth, details = self.first_depth(int(values.count.max())), {}
+        splits_tie = np.zeros((2, len(values.count)), bool)
         while waiting:
             tails = values.tails(depth + 1)
             for group in waiting:
                 at_hand = depth if tails[group].core.size else int(values.count[group])
                 if removed := self.test(tails[group], at_hand, values.units):
-                    table[:, group] = _separating(tails[group], removed)
+                    table[:, group], splits_tie[:, group] = _separating(tails[group], removed)
                     details[group] = removed.evidence
-            del tails  # or two copies of the column would be alive at once
             waiting, depth = [group for group in waiting if group not in details], depth * 6
+        for side in np.flatnonzero(splits_tie.any(axis=1)).tolist():
+            table[side] = np.where(
+                splits_tie[side], _inside_of(values, table[side], side), table[side]
+            )
         if self.tested_side() != "both":
             table[int(self.tested_side() == "low")] = (
                 np.inf if self.tested_side() == "low" else -np.inf
@@ -84,18 +88,29 @@ class ExtremesTest(FenceDetector):
         return Fences(table[0], table[1], table[2], table[3], details=details)
 
 
-def _separating(tails: Tails, removed: Removed) -> tuple[float, float, float, float]:
-    """Fences with the removed values outside and the others inside. Equal values go together."""
+def _separating(tails: Tails, removed: Removed) -> tuple[list[float], list[bool]]:
+    """Fences with the removed values outside and the others inside, then the mean and deviation.
+
+    Beside them: whether each fence stands on a value of which only some copies were removed.
+    """
     rest, ends = tails.without(removed.low, removed.high), tails.ends
     deviation = rest.root / np.sqrt(max(rest.size - 1, 1))
-    fences = []
+    fences, ties = [], []
     for sign, count, inward in ((-1, removed.low, ends), (1, removed.high, ends[::-1])):
-        fence = max(sign * rest.mean + removed.reach * deviation, sign * inward[count])
+        fence = max(sign * rest.mean + removed.reach * deviation, kept := sign * inward[count])
         if count and fence >= (nearest := sign * inward[count - 1]):
-            kept = inward[count:]
-            fence = nearest / 2 + sign * kept[np.argmax(kept != inward[count - 1])] / 2
+            fence = nearest / 2 + kept / 2
         fences.append(sign * fence)
-    return fences[0], fences[1], rest.mean, deviation
+        ties.append(bool(count and inward[count] == inward[count - 1]))
+    return [*fences, rest.mean, deviation], ties
+
+
+def _inside_of(values: Numbers, fence: Floats, side: int) -> Floats:
+    """Halfway to the next value inward, so that equal values are flagged together."""
+    endless = np.full_like(fence, np.inf)
+    inner = (values.between(-endless, fence) if side else values.between(fence, endless)).summary()
+    following = inner.high if side else inner.low
+    return np.where(inner.finite > 0, fence / 2 + following / 2, fence)
 
 
 class DeviateTest(ExtremesTest):

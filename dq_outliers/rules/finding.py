@@ -60,11 +60,11 @@ def united(parts: Sequence[Flags]) -> Flags | None:
     for part in parts:
         is_flagged[part.rows] = True
     rows = rows_in(is_flagged)
-    if not any(part.badness.any() for part in parts):
+    if not any(part.badness[:].any() for part in parts):
         return parts[0].source.root.flags(rows)
     worst = np.full(len(is_flagged), -np.inf)
     for part in parts:
-        worst[part.rows] = np.fmax(worst[part.rows], part.badness)
+        worst[part.rows] = np.fmax(worst[part.rows], part.badness[:])
     return Flags(len(rows), parts[0].source, rows, worst[rows])
 
 

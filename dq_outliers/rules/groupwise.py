@@ -34,7 +34,7 @@ def group_by_group(table: MemoryTable, judge: Callable[[MemoryTable], Finding]) 
     if not found:
         raise TooFew(caveats[0])
     flagged = {group: one.flags for group, one in found.items() if one.flags and one.flags.count}
-    worst = max(flagged, key=lambda group: flagged[group].badness.max(), default=min(found))
+    worst = max(flagged, key=lambda group: flagged[group].badness[:].max(), default=min(found))
     evaluated, flags = sum(one.evaluated for one in found.values()), united(list(flagged.values()))
     message = f"None of {evaluated:,} rows is flagged within its group."
     if flags:

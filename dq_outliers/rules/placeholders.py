@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from dq_outliers.engines.cells import NUMBER, as_text, matching
-from dq_outliers.engines.column import Column
+from dq_outliers.engines.cells import NUMBER, matching
+from dq_outliers.engines.column import Column, as_text
 from dq_outliers.engines.types import ORDERED, in_python
 from dq_outliers.numerics.arrays import (
     BLOCK,

@@ -11,10 +11,10 @@ from dq_outliers.numerics.arrays import (
     Ints,
     counts_of,
     filled,
-    mixed,
     position_type,
     positions_where,
 )
+from dq_outliers.numerics.hashing import mixed
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding
 
@@ -103,10 +103,10 @@ def _repeats(table: MemoryTable, names: list[str]) -> tuple[Ints, Ints]:
 
 
 def _suspects(table: MemoryTable, names: list[str]) -> Ints:
-    """A first sieve, by a hash of the most varied numbers. Sorting takes less room than a hash table."""
+    """A first sieve, by a hash of enough columns. Sorting takes less room than a hash table."""
     glance, columns, combinations = table.at_most(_GLANCE), [], 1
-    for name in (name for name in names if table.type_of(name).kind in ORDERED):
-        distinct = len(np.unique(glance.column(name).raw()))
+    for name in sorted(names, key=lambda name: table.type_of(name).kind not in ORDERED):
+        distinct = len(np.unique(glance.column(name).hashes()))
         columns += [table.column(name)] if distinct > 1 else []
         combinations *= distinct if distinct < glance.row_count else distinct**3
         if combinations > 100 * table.row_count**2:

@@ -1,6 +1,5 @@
 import os
-from collections.abc import Callable
-from functools import cache, reduce
+from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,12 +9,13 @@ from pydantic import BeforeValidator, Field
 from dq_outliers import wording
 from dq_outliers.engines.column import Column
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.layout import Layout, combined_codes, first_rows
+from dq_outliers.engines.keys import Keys
+from dq_outliers.engines.layout import combined_codes
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew, Unfit
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, filled, positions_where, rows_in
+from dq_outliers.numerics.arrays import Bools, Ints, rows_in
 from dq_outliers.rules.base import RowRule, TableRule, unavailable
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Scalar, as_scalar
@@ -109,8 +109,11 @@ class KeyMismatch(RowRule, TableRule):
 
     def _within(self, table: MemoryTable, names: list[str]) -> dict[str, Bools]:
         keys = combined_codes([table.column(name) for name in self.key])
-        first, layout = first_rows(keys, int(keys.max()) + 1), cache(lambda: Layout(keys))
-        return {name: _off_the_mode(table.column(name), keys, first, layout) for name in names}
+        return dict(
+            zip(
+                names, table.each(Keys(keys).off_the_mode, [*map(table.column, names)]), strict=True
+            )
+        )
 
     def _against(
         self, table: MemoryTable, names: list[str]
@@ -147,29 +150,6 @@ class KeyMismatch(RowRule, TableRule):
 
             return MemoryTable(respelled(read(self.reference), [*self.key, *names]))
         return MemoryTable(pd.DataFrame(self.reference))
-
-
-def _off_the_mode(column: Column, keys: Ints, first: Ints, layout: Callable[[], Layout]) -> Bools:
-    """The values that are not their key's commonest, or have a key with no single commonest."""
-    values = column.identities()
-
-    def unlike(expected: Floats) -> Bools:
-        def test(rows: slice) -> Bools:
-            return np.asarray((values[rows] != expected.take(keys[rows])) & ~np.isnan(values[rows]))
-
-        return filled(test, len(keys), bool)
-
-    # Most keys have one value throughout, and only the others need counting.
-    expected = values[first].astype(float)
-    is_split = np.zeros(len(first), bool)
-    is_split[keys[unlike(expected)]] = True
-    if (count := np.count_nonzero(is_split)) > len(first) / 4:
-        expected = layout().modes(values.__getitem__)
-    elif count:
-        rows = positions_where(lambda rows: is_split.take(keys[rows]), len(keys))
-        among = Layout((np.cumsum(is_split, dtype=keys.dtype) - 1)[keys[rows]])
-        expected[is_split] = among.modes(lambda some: values[rows[some]])
-    return unlike(expected) if count else np.zeros(len(keys), bool)
 
 
 def _stacked(truth: Column, found: Column) -> Column:

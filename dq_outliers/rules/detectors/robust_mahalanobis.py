@@ -45,7 +45,7 @@ class RobustMahalanobis(EllipsoidDetector):
             nothing = np.where(usable, 0.0, np.nan)
             return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
         standardise = partial(_standardise, centre[varies], scale[varies], reach.max() > _FAR)
-        standard = Rows([rows.columns[at] for at in varies], rows.length, standardise)
+        standard = Rows([rows.columns[at] for at in varies.tolist()], rows.length, standardise)
         fit = mcd.fit(standard, usable, lambda values: float(numbers_of(values).robust_scale()[0]))
         squared = standard.squared_distances(fit.ellipsoid, usable)
         cut, note = self._cut(squared, size, fit.support, len(varies), population)

@@ -5,9 +5,10 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
+from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.arrays import BLOCK, Floats, filled, rows_in
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule, sample_note
 from dq_outliers.rules.finding import Finding
@@ -53,7 +54,7 @@ class UsualRelation(UsualRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         sample = table.sample(names)
-        gaps = gaps_between(sample.matrix(names), self.quantiles)
+        gaps = gaps_between(sample, names, self.quantiles)
         pair, note = wording.names(names), sample_note(sample, table)
         if not (size := int(np.count_nonzero(~np.isnan(gaps)))):
             if all(sample.present(name)[0] for name in names):
@@ -63,7 +64,7 @@ class UsualRelation(UsualRule, TableRule):
                     f"No row is ordinary in both {pair}, so their relation does not apply.",
                 )
             raise TooFew(f"No row has both {pair}.")
-        wide, broken = np.flatnonzero(gaps > self.gap), np.flatnonzero(gaps > self.max_gap)
+        wide, broken = rows_in(gaps > self.gap), rows_in(gaps > self.max_gap)
         loosened = len(wide) > self.most(size, self.share, self.weight)
         if not loosened and not len(broken):
             return Finding("clean", names, f"{pair} go together as usual.{note}", size)
@@ -92,12 +93,20 @@ class UsualRelation(UsualRule, TableRule):
         )
 
 
-def gaps_between(pair: Floats, quantiles: Sequence[Sequence[float]]) -> Floats:
+def gaps_between(
+    table: MemoryTable, pair: Sequence[str], quantiles: Sequence[Sequence[float]]
+) -> Floats:
     """How far apart each row's two percentiles are. NaN where either value is extreme or missing."""
-    percentiles = []
-    for values, knots in zip(pair.T, quantiles, strict=True):
+    scales = []
+    for knots in quantiles:
         distinct, place = np.unique(knots, return_inverse=True)
-        shares = np.bincount(place, SHARES) / np.bincount(place)
-        percentiles.append(np.interp(values, distinct, shares, np.nan, np.nan))
-    gaps: Floats = np.abs(percentiles[0] - percentiles[1])
-    return gaps
+        scales.append((distinct, np.bincount(place, SHARES) / np.bincount(place)))
+
+    def gaps(block: slice) -> Floats:
+        first, second = (
+            np.interp(table.column(name).floats(block), *scale, np.nan, np.nan)
+            for name, scale in zip(pair, scales, strict=True)
+        )
+        return np.asarray(np.abs(first - second))
+
+    return filled(gaps, table.row_count, size=BLOCK // 4)

@@ -1,0 +1,53 @@
+"""A column's commonest values and their counts, missing cells aside."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dq_outliers.engines.column import Column
+from dq_outliers.engines.types import ORDERED, in_python
+from dq_outliers.numerics.arrays import Ints, counts_of, filled, greatest, positions_where, tallied
+
+Top = list[tuple[Any, int]]
+
+
+def commonest(column: Column, most: int) -> Top:
+    kind, units = column.type.kind, column.units
+    if not units.origin and (kind == "number" or (kind in ORDERED and column.strays is None)):
+        values = np.sort(column.floats())
+        values, counts = tallied(values[: np.searchsorted(values, np.nan)])
+        return [(units.restore(values[at]), int(counts[at])) for at in greatest(counts, most)]
+    if kind == "text" and column.is_varied() and (top := _by_sorted_hashes(column, most)):
+        return top
+    return _by_codes(column, most)
+
+
+def commonest_by_group(column: Column, groups: Sequence[Ints], most: int) -> list[Top]:
+    codes, labels = column.codes()
+    tallies = (np.unique(some[some >= 0], return_counts=True) for some in map(codes.take, groups))
+    return [_top(labels[seen], counts, most) for seen, counts in tallies]
+
+
+def _by_codes(column: Column, most: int) -> Top:
+    codes, labels = column.codes()
+    return _top(labels, counts_of(np.add(codes, 1, out=codes), len(labels) + 1)[1:], most)
+
+
+def _top(labels: Any, counts: Ints, most: int) -> Top:
+    best = greatest(counts, most)
+    return list(zip(map(in_python, labels[best]), counts[best].tolist(), strict=True))
+
+
+def _by_sorted_hashes(column: Column, most: int) -> Top | None:
+    """Only the rows with the commonest hashes are counted exactly. None if that may miss a value."""
+    hashes = filled(lambda block: column.part(block).hashes(), len(column), np.uint64, 1 << 15)
+    distinct, counts = tallied(np.sort(hashes))
+    best = greatest(counts, most + 1)  # one may be that of the missing cells
+    leading = pd.Index(distinct[best])
+    rows = positions_where(lambda block: leading.get_indexer(hashes[block]) >= 0, len(hashes))
+    top = _by_codes(column.part(rows), most)
+    return top if len(top) == most and top[-1][1] >= counts[best[-1]] else None
