@@ -14,7 +14,7 @@ from junitparser import JUnitXml
 import dq_outliers as dq
 from dq_outliers.report import site
 from dq_outliers.rules.detectors.hampel import Hampel
-from tests.helpers import B, orders
+from tests.helpers import B, orders, python
 from tests.rules import rules
 
 OUTPUTS = [
@@ -207,3 +207,21 @@ def test_a_file_of_someone_elses_is_left_alone(tmp_path, record):
     with pytest.raises(dq.InputError, match="not written by dq-outliers"):
         site.add_run(tmp_path, record)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("broken", [False, True])
+def test_the_command_line_draws_in_another_process_or_else_itself(tmp_path, broken):
+    pd.DataFrame({"x": [*B * 5, 900]}).to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "json.py").write_text("raise SystemExit('a file beside the data was run')")
+    code = f"""
+import atexit, shutil, sys
+sys.path.pop(0)
+sys.executable = shutil.which("false") if {broken} else sys.executable
+atexit.register(lambda: print("matplotlib" in sys.modules))
+from dq_outliers.cli import main
+main()
+"""
+    done = python(code, tmp_path, "validate", "data.csv")
+    (page,) = (tmp_path / "data_docs" / "runs").glob("*.html")
+    assert done.stdout.splitlines()[-1] == str(broken)
+    assert page.read_text().count("<svg") == 2

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -100,9 +101,12 @@ def validate(
     engine: Engines = Engine.auto,
 ) -> None:
     """Judge a table, print the verdict and write data docs."""
-    from dq_outliers.cli.validating import validate
+    from dq_outliers.report.painter import started_ahead
 
-    raise typer.Exit(validate(context.params))
+    with nullcontext() if no_docs and not html else started_ahead():
+        from dq_outliers.cli.validating import validate
+
+        raise typer.Exit(validate(context.params))
 
 
 @app.command()

@@ -42,6 +42,8 @@ class Outline:
                 "lead": results[incident["results"][0]],
                 "also": _also(incident, results),
                 "others": [results[at] for at in incident["results"][1:]],
+                "pictured": _first_with("chart", incident, results),
+                "listed": _first_with("examples", incident, results),
             }
             for incident in record["incidents"]
         ]
@@ -57,6 +59,10 @@ class Outline:
             r["message"] for r in self.unjudged
         ]
         return str(told[0]) if told else "Nothing is wrong."
+
+
+def _first_with(part: str, incident: dict[str, Any], results: list[dict[str, Any]]) -> Any:
+    return next((results[at] for at in incident["results"] if results[at].get(part)), None)
 
 
 def _also(incident: dict[str, Any], results: list[dict[str, Any]]) -> str:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import html
-import logging
 import re
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,8 +13,7 @@ from markupsafe import Markup, escape
 from dq_outliers import wording
 from dq_outliers.files import FilePath, write_whole
 from dq_outliers.report.outline import OUTCOMES, Outline, Record
-
-_log = logging.getLogger("dq_outliers")
+from dq_outliers.report.painter import painted
 
 
 def render(template: str, **values: Any) -> str:
@@ -27,8 +24,13 @@ def run_page(record: Record, in_site: bool) -> str:
     outline = Outline(record)
     unlike_normal = {one["name"] for one in record["profiles"] if one.get("far_from_normal")}
     columns = dict.fromkeys(name for result in record["results"] for name in result["columns"])
+    charts = [one["pictured"]["chart"] for one in outline.incidents if one["pictured"]]
+    subjects = [chart for chart in charts if chart["kind"] != "realigned"]
+    subjects += [profile for profile in record["profiles"] if "plots" in profile]
+    pictures = dict(zip(map(id, subjects), painted(subjects), strict=True))
     return render(
         "run.html",
+        picture=lambda subject: Markup(pictures[id(subject)]),
         record=record,
         outline=outline,
         in_site=in_site,
@@ -68,8 +70,6 @@ def _environment() -> Environment:
         number=wording.number,
         percent=wording.percent,
         counted=wording.counted,
-        chart=_chart,
-        profiles=_profiles,
     )
     environment.globals["outcomes"] = OUTCOMES
     return environment
@@ -77,31 +77,3 @@ def _environment() -> Environment:
 
 def _sentence(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", str(escape(wording.printable(text)))))
-
-
-def _chart(chart: dict[str, Any]) -> Markup:
-    from dq_outliers.report.drawing import chart_svg
-
-    return _drawn(lambda: chart_svg(chart))
-
-
-def _profiles(profiles: list[dict[str, Any]]) -> list[Markup]:
-    if not profiles:
-        return []
-    from dq_outliers.report.canvas import as_svg
-    from dq_outliers.report.profile_plot import ProfilePlot
-
-    plot = ProfilePlot()
-    return [_drawn(partial(lambda one: as_svg(plot.of(one)), one)) for one in profiles]
-
-
-def _drawn(draw: Callable[[], str]) -> Markup:
-    try:
-        return Markup(draw())
-    except (
-        ValueError,
-        OverflowError,
-        ZeroDivisionError,
-    ) as error:  # values past what an axis can hold
-        _log.warning("A chart was left out: %s", type(error).__name__)
-        return Markup()
