@@ -97,3 +97,30 @@ def test_robust_distances_follow_a_skewed_tail():
     rows = np.random.default_rng(0).lognormal(size=(5000, 4))
     rows[9] = 5000
     assert flagged(dq.RobustMahalanobis(), rows) == [9]
+
+
+def cohorts(rng, size, width):
+    """Each row decays, and later rows have had fewer periods."""
+    values = rng.normal(1000, 100, (size, 1)) * 0.8 ** np.arange(width)
+    values *= rng.lognormal(0, 0.05, (size, width))
+    is_future = np.add.outer(np.arange(size), np.arange(width) * size // (3 * width)) >= size
+    return np.where(is_future, np.nan, values.round(1))
+
+
+def unfinished_forms(rng, size, width):
+    answers = np.clip(np.round(rng.normal(3, 0.7, width) + rng.normal(0, 1, (size, width))), 1, 5)
+    reached = np.where(rng.random(size) < 0.1, rng.integers(1, width, size), width)
+    return np.where(np.arange(width) < reached[:, None], answers, np.nan)
+
+
+def seasons(rng, size, width):
+    angles = 40 * np.pi * np.arange(size)[:, None] / size + rng.uniform(0, 6, width)
+    return (15 + 6 * np.sin(angles) + rng.normal(0, 1, (size, width))).round(2)
+
+
+@pytest.mark.parametrize("make", [cohorts, unfinished_forms, seasons])
+@pytest.mark.parametrize(("size", "width"), [(120, 6), (365, 10), (3000, 16)])
+def test_orderly_tables_are_not_called_misaligned_or_repeated(make, size, width):
+    rules = [dq.MisalignedRows(), dq.SlippedColumns(), dq.DuplicateRows(unless_by_chance=True)]
+    tables = (pd.DataFrame(make(np.random.default_rng(seed), size, width)) for seed in range(20))
+    assert sum(dq.Suite(rules).validate(table).status != "pass" for table in tables) <= 1

@@ -123,9 +123,7 @@ def _scan(columns: Columns, column: int, partner: int, lags: list[int]) -> Lag |
     if sign * aligned < needed or in_step > 0.45 * abs(aligned) or evidence < tried:
         return None
     # Rows that alternate or cycle go together at many lags, but a slip has only one.
-    rivals = [
-        abs(correlation(mine, theirs, one, (start, stop))) for one in {-lag, lag + 2, lag - 2} - {0}
-    ]
-    if stop - start == length and max(rivals) > 0.5 * abs(aligned) + 1 / np.sqrt(stop - start):
+    rivals = np.abs(totals[:-1][np.abs(np.subtract(lags, lag)) > 1]) / np.abs(totals[best])
+    if stop - start == length and rivals.max(initial=0) > 0.5 + 1 / np.sqrt(length) / abs(aligned):
         return None
     return Lag(column, partner, lag, start, stop, aligned, as_it_is, gain)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,8 @@ class _Evidence(NamedTuple):
 class _Pair:
     """A column and the one `step` to its right, with the evidence that each cell gives."""
 
-    def __init__(self, left: Tokens, right: Tokens) -> None:
-        self.tokens = left, right
+    def __init__(self, left: Tokens, right: Tokens, rows_end_early: bool) -> None:
+        self.tokens, self._rows_end_early = (left, right), rows_end_early
         self._counts = [counts_of(tokens, SIZE) for tokens in self.tokens]
 
     def fit(self, set_aside: Ints) -> None:
@@ -96,9 +97,8 @@ class _Pair:
             for count, tokens in zip(self._counts, self.tokens, strict=True)
         ]
         total = counts[0].sum()
-        self.blank_bonus = [
-            min(np.log((total + 1) / (c[BLANK] + 1)), _MOST_FROM_A_BLANK) for c in counts
-        ]
+        rarity = np.log((total + 1) / (counts[0][BLANK] + 1))
+        self.blank_bonus = min(rarity, _MOST_FROM_A_BLANK)
         given = [max(count[1:].sum(), 1) for count in counts]
         overlap = np.minimum(counts[0] / given[0], counts[1] / given[1])[1:].sum()
         self.is_distinct = bool(min(given) > 2 and overlap < 0.05 + 1.5 / min(given))
@@ -117,6 +117,8 @@ class _Pair:
             ratio = np.log(
                 (other * scale + np.maximum(doubt, 0.1)) / (np.maximum(own - 1, 0) + doubt)
             )
+            if self._rows_end_early:
+                ratio[BLANK] = min(ratio[BLANK], 0)
             ratio[1:] *= own[1:].sum() > 2
             ratio[other == 0] = np.minimum(ratio[other == 0], 0)
             ratio -= np.count_nonzero(own) / (total + 1)  # what the counts' own noise would give
@@ -143,11 +145,28 @@ class _Pair:
         return self._expected[side] * self.weights[side]
 
 
+def _end_early(columns: Sequence[Tokens]) -> bool:
+    """Whether rows stop at various columns, as cohorts and unfinished forms do.
+
+    A blank at the end of a row is then no sign of a slide.
+    """
+    ended, by_chance, lengths = columns[-1] == BLANK, float(len(columns[0])), 0
+    for blanks, (last, before) in enumerate(pairwise(reversed(columns)), start=1):
+        if (count := np.count_nonzero(ended)) < 2:
+            break
+        by_chance *= np.count_nonzero(last == BLANK) / len(last)
+        ended &= before == BLANK
+        if blanks > 1 and count > max(np.count_nonzero(ended), 1.5 * by_chance):
+            lengths += 1
+    return lengths >= min(2, len(columns) - 2) > 0
+
+
 class Search:
     """`pairs[j]` holds the tokens of columns j and j + step, wrapping round at the end."""
 
     def __init__(self, pairs: Sequence[tuple[Tokens, Tokens]], step: int) -> None:
-        self._pairs, self._step = [_Pair(*pair) for pair in pairs], step
+        self._rows_end_early = _end_early([left for left, _ in pairs])
+        self._pairs, self._step = [_Pair(*pair, self._rows_end_early) for pair in pairs], step
         self._length = len(pairs[0][0])
         self._certain = np.log(2 * len(pairs) / _CHANCE)
         self._needed = self._certain + 2 * np.log(self._length)
@@ -201,7 +220,8 @@ class Search:
                 if side or first == width - step - 1:
                     vacated = self._pairs[first : first + step] if side else self._pairs[-step:]
                     blank = reduce(np.logical_and, [pair.blanks(rows) for pair in vacated])
-                    bonus = np.float32(max(pair.blank_bonus[0] for pair in vacated))
+                    blank = np.False_ if self._rows_end_early and not side else blank
+                    bonus = np.float32(max(pair.blank_bonus for pair in vacated))
                 taken: Any = np.float32(-_UNEXPLAINED if step == 1 else -99)
                 if step == 1 and (first == 0 or not side):
                     taken = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)

@@ -19,6 +19,8 @@ from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding
 
 _SAMPLE, _GLANCE = 20_000, 1000
+_RARELY = 0.02
+_BY_CHANCE = "The rows hold so few values that they may repeat by chance."
 
 
 class DuplicateRows(RowRule, TableRule):
@@ -33,15 +35,15 @@ class DuplicateRows(RowRule, TableRule):
 
     unless_by_chance: bool = Field(
         default=False,
-        description="Skip tables whose columns have so few values that rows repeat by chance.",
+        description="Skip tables whose repeated rows hold so few values that chance explains them.",
     )
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         whole = table.fetch(names)
-        by_chance = self.unless_by_chance and not _surprising(whole, names)
+        by_chance = self.unless_by_chance and _pairs_by_chance(whole, names) >= 1
         # A sample often has a repeat already, which spares the search.
         if by_chance and any(len(_repeats(t, names)[0]) for t in (whole.at_most(_SAMPLE), whole)):
-            raise NotSuited("The columns have so few values that rows may repeat by chance.")
+            raise NotSuited(_BY_CHANCE)
         rows, codes = (np.zeros(0, int),) * 2 if by_chance else _repeats(whole, names)
         counts = counts_of(codes, kinds := int(codes.max(initial=-1)) + 1).astype(codes.dtype)
         first, is_later = first_rows(codes, kinds), np.ones(len(rows), bool)
@@ -55,6 +57,11 @@ class DuplicateRows(RowRule, TableRule):
                 f"None of {whole.row_count:,} rows repeats {what}.",
                 whole.row_count,
             )
+        if self.unless_by_chance:
+            some = whole.part(flags.rows).at_most(_GLANCE)
+            given = [name for name in names if 2 * some.present(name)[0] >= some.row_count]
+            if _pairs_by_chance(whole, given) > _RARELY * flags.count:
+                raise NotSuited(_BY_CHANCE)
         worst = int(rows[is_later][flags.worst(1)[0]])
         original = int(rows[first[codes[np.searchsorted(rows, rows.dtype.type(worst))]]])
         message = (
@@ -74,16 +81,16 @@ class DuplicateRows(RowRule, TableRule):
         )
 
 
-def _surprising(table: MemoryTable, names: list[str]) -> bool:
-    """Whether rows would all differ by chance, going by the three most varied columns."""
-    sample = table.at_most(_SAMPLE)
+def _pairs_by_chance(table: MemoryTable, names: list[str]) -> float:
+    """How many pairs of rows would be equal by chance, going by the three most varied columns."""
+    sample, pairs = table.at_most(_SAMPLE), table.row_count**2 / 2
     agree: list[float] = []
     for name in names:
         counts = np.bincount(sample.column(name).codes().codes + 1)
         agree.append(((counts * (counts - 1.0)).sum() + 1) / sample.row_count**2)
-        if np.prod(sorted(agree)[:3]) * table.row_count**2 / 2 < 1:
-            return True
-    return False
+        if np.prod(sorted(agree)[:3]) * pairs < _RARELY:  # further columns could only lower it
+            break
+    return float(np.prod(sorted(agree)[:3]) * pairs)
 
 
 def _repeats(table: MemoryTable, names: list[str]) -> tuple[Ints, Ints]:

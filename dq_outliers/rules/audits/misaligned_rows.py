@@ -25,7 +25,8 @@ class MisalignedRows(RowRule, TableRule):
     It needs only the table: a slid row's cells look like those of the neighbouring columns. It
     finds single rows and long stretches that moved by one field or two, and stretches that rotate
     through the columns with no blank left. `columns` must be in the file's order. Columns that
-    cannot be told apart, and slides in more than half the rows, are beyond it.
+    cannot be told apart, and slides in more than half the rows, are beyond it. Where rows end at
+    various columns, as cohorts and unfinished forms do, a blank at the end counts for nothing.
 
     >>> table = pd.DataFrame({"age": range(20, 60), "cm": 170.5, "city": "Oslo", "kg": 70}, dtype=object)
     >>> table.loc[7] = [170.5, "Oslo", 70, None]
