@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -153,11 +154,14 @@ class Column:
         cells = self._comparable_cells()
         if self.type.kind == "number" and isinstance(cells.dtype, pd.ArrowDtype):
             cells = cells.mask(self.missing())
-        values = (
-            cells.to_numpy()
-            if isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM"
-            else cells.array
-        )
+        values = cells.array
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM":
+            values = np.asarray(values)
+        if self.type.kind == "text" and cells.dtype == object and len(cells) > 1000:
+            with suppress(UnicodeError):  # Arrow counts text faster, and lets other threads run
+                values = pd.arrays.ArrowExtensionArray(
+                    pa.array(values, pa.large_string(), from_pandas=True)
+                )
         return Codes(*pd.factorize(values, size_hint=min(len(self), 1 << 12)))
 
     def identities(self) -> NDArray[Any]:
@@ -275,7 +279,9 @@ class _Part(Column):
 
 
 def _rows_of(series: pd.Series, rows: slice | Ints) -> pd.Series:
-    return pd.Series(series.array[rows], dtype=series.dtype, copy=False)
+    return pd.Series(
+        series.array[rows], dtype=object if series.dtype == object else None, copy=False
+    )
 
 
 def _is_arrow_text(dtype: Any) -> bool:
@@ -286,13 +292,20 @@ def _is_arrow_text(dtype: Any) -> bool:
 
 def as_text(values: Any) -> Any:
     """Values as an Arrow array of strings."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.dtype.categories.array.take(values.codes)
     if _is_arrow_text(values.dtype):
         return (
             pa.table({"text": pd.array(values, copy=False)})[0]
             .cast(pa.large_string())
             .combine_chunks()
         )
-    return pa.array([str(value).encode(errors="replace") for value in values], pa.large_string())
+    try:
+        return pa.array(np.asarray(values), pa.large_string())
+    except (pa.ArrowException, UnicodeError):  # other types, or text that UTF-8 cannot hold
+        return pa.array(
+            [str(value).encode(errors="replace") for value in values], pa.large_string()
+        )
 
 
 def _cell(value: Any) -> Any:

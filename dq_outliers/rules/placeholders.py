@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from dq_outliers.engines.cells import NUMBER, matching
@@ -168,8 +167,8 @@ def _in_text(column: Column) -> list[Suspect]:
     if not seen:
         return []
     # Whether a doubtful word is a code depends on its company, which a sample shows well enough.
-    company = column.part(some_positions(len(column), BLOCK)).codes().values
-    values = np.array([*seen, *company[~pd.Index(company).isin(seen)][:_COMPANY]], object)
+    company = column.part(some_positions(len(column), BLOCK)).codes().values[:_COMPANY]
+    values = np.array(list(dict.fromkeys([*seen, *np.asarray(company, object)])), object)
     text = pc.utf8_trim_whitespace(as_text(values))
     found = matching(text, _ALWAYS)
     if (doubtful := matching(text, _AMONG_FREE_TEXT)).any():
