@@ -1,5 +1,8 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import dq_outliers as dq
@@ -279,3 +282,36 @@ def test_a_ledger_is_in_line():
         "credit": np.where(is_credit, amount, np.nan),
     }
     assert result(dq.MisalignedRows(), ledger).status == "pass"
+
+
+def test_text_that_utf8_cannot_hold_is_still_judged():
+    table = {"a": pd.Series(["x", "N/A", "\ud800"] * 700, dtype=object)}
+    assert result(dq.DisguisedMissing(), table).flagged == 700
+
+
+def test_any_missing_value_may_stand_among_text():
+    table = {"a": pd.Series(["a", "b", np.float32("nan")] * 400, dtype=object)}
+    assert result(dq.DuplicateRows(), table).flagged == 1197
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        pd.to_datetime([17 * 10**17, 17 * 10**17 + 100]),
+        pd.Series([2**60, 2**60 + 1]),
+        pd.Series([10**20, 10**20 + 1], dtype=object),
+        pd.Series([Decimal(10**20), Decimal(10**20 + 1)], dtype=pd.ArrowDtype(pa.decimal128(38))),
+    ],
+    ids=lambda pair: str(pair.dtype),
+)
+def test_values_that_floats_would_round_together_stay_apart(pair):
+    cells = pd.Series(pair).array
+    table = {"key": 1, "a": cells[[0, 0, 1]], "b": cells[[0, 0, 0]]}
+    assert result(dq.KeyMismatch(key="key"), table).rows == [2]
+    assert result(dq.DuplicateRows(), table).rows == [1]
+    assert result(dq.DuplicateColumns(columns=["a", "b"]), table).status == "pass"
+
+
+def test_a_copy_is_found_whatever_lies_outside_where():
+    table = {"a": [1, 2, 3, 4, *[2**60] * 9], "b": [1, 2, 3, 4, *[5] * 9], "row": range(13)}
+    assert result(dq.DuplicateColumns(where={"row": range(4)}), table).columns == ["a", "b"]

@@ -98,7 +98,7 @@ def test_a_learned_suite_is_an_ordinary_one(suite, tmp_path):
         assert [(one.status, one.message) for one in run.results] == expected
 
 
-def test_twenty_columns_fit_in_150_lines():
+def test_twenty_columns_fit_in_about_150_lines():
     rng = np.random.default_rng(0)
     batches = [
         pd.DataFrame(

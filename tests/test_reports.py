@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -209,19 +211,21 @@ def test_a_file_of_someone_elses_is_left_alone(tmp_path, record):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-@pytest.mark.parametrize("broken", [False, True])
-def test_the_command_line_draws_in_another_process_or_else_itself(tmp_path, broken):
+@pytest.mark.parametrize(
+    "program", [sys.executable, shutil.which("false"), "absent"], ids=["works", "fails", "absent"]
+)
+def test_the_command_line_draws_in_another_process_or_else_itself(tmp_path, program):
     pd.DataFrame({"x": [*B * 5, 900]}).to_csv(tmp_path / "data.csv", index=False)
     (tmp_path / "json.py").write_text("raise SystemExit('a file beside the data was run')")
     code = f"""
-import atexit, shutil, sys
+import atexit, sys
 sys.path.pop(0)
-sys.executable = shutil.which("false") if {broken} else sys.executable
+sys.executable = {program!r}
 atexit.register(lambda: print("matplotlib" in sys.modules))
 from dq_outliers.cli import main
 main()
 """
     done = python(code, tmp_path, "validate", "data.csv")
     (page,) = (tmp_path / "data_docs" / "runs").glob("*.html")
-    assert done.stdout.splitlines()[-1] == str(broken)
+    assert done.stdout.splitlines()[-1] == str(program != sys.executable)
     assert page.read_text().count("<svg") == 2

@@ -156,3 +156,8 @@ def test_an_acceptance_does_not_excuse_an_empty_table():
     assert (
         dq.Suite([dq.Hampel(columns=["x"])], accept=[accept]).validate(SPIKE[:0]).status == "fail"
     )
+
+
+def test_where_takes_a_range_of_true_and_false():
+    table = pd.DataFrame({"x": [*B * 5, 90], "paid": [True, False] * 20 + [False]})
+    assert dq.Suite([dq.Hampel(where={"paid": {"min": True}})]).validate(table).status == "pass"

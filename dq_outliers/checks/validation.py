@@ -166,7 +166,7 @@ def _breach(error: Any, table: Table) -> Finding:
     name = (
         error.column_name if getattr(error, "column_name", None) is not None else error.schema.name
     )
-    columns = [label_text(name)] if label_text(name) in table.names else []
+    columns = [label_text(name)] if table.has(label_text(name)) else []
     test = getattr(error.check, "error", None) or getattr(error.check, "name", error.check)
     subject, cases = wording.names(columns) or "The table", error.failure_cases
     if (

@@ -37,8 +37,7 @@ def cells_of(column: Column) -> Cells:
             None, Text(-column.missing().astype(np.int8), spelling, np.array([_DATE_SHAPE]))
         )
     if column.type.kind in ORDERED and column.strays is None:
-        origin = column.units.origin
-        return Cells(column.floats() + origin if origin else np.ascontiguousarray(column.floats()))
+        return Cells(np.ascontiguousarray(column.from_zero()))
     codes, values = column.codes()
     text = pc.utf8_trim_whitespace(as_text(values))
     lengths, (openings, classes) = np.asarray(pc.utf8_length(text)), _characters(text)

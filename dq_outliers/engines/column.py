@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import datetime as dt
-import numbers
 from contextlib import suppress
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,12 +12,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api import types as dtypes
 
+from dq_outliers.engines.inference import Typed, typed
 from dq_outliers.engines.types import (
-    FLOAT32,
     LARGE_INTEGER,
     ORDERED,
     ColumnType,
-    Kind,
     Units,
     in_python,
 )
@@ -36,13 +32,7 @@ from dq_outliers.numerics.arrays import (
 from dq_outliers.numerics.hashing import Hashes, text_hashes
 from dq_outliers.threads import cached
 
-_KINDS_OF_CELL: tuple[tuple[Any, Kind], ...] = (
-    (bool | np.bool_, "boolean"),
-    (dt.timedelta | np.timedelta64, "duration"),
-    (numbers.Real | Decimal, "number"),
-    (dt.date | np.datetime64, "date"),
-    (str | dt.time, "text"),
-)
+_EXACT = 2**53
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -62,16 +52,16 @@ class Column:
 
     @property
     def type(self) -> ColumnType:
-        return self._typed[0]
+        return self._typed.type
 
     @property
     def series(self) -> pd.Series:
         """The cells in one dtype. Strays are missing here."""
-        return self._typed[1]
+        return self._typed.series
 
     @property
     def strays(self) -> Bools | None:
-        return self._typed[2]
+        return self._typed.strays
 
     def part(self, rows: slice | Ints) -> Column:
         """Some rows, which keep the whole column's type and units."""
@@ -106,6 +96,12 @@ class Column:
 
     def floats(self, rows: slice | Ints = slice(None)) -> Floats:
         return self.raw(rows).astype(float, copy=False)
+
+    def from_zero(self) -> Floats:
+        """The nearest floats, even for integers that `units` count from elsewhere."""
+        if self.units.origin:
+            return np.asarray(self.series.array.to_numpy(float, na_value=np.nan))
+        return self.floats()
 
     def finite(self) -> Floats:
         """A copy of the finite values."""
@@ -158,25 +154,31 @@ class Column:
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM":
             values = np.asarray(values)
         if self.type.kind == "text" and cells.dtype == object and len(cells) > 1000:
-            with suppress(UnicodeError):  # Arrow counts text faster, and lets other threads run
-                values = pd.arrays.ArrowExtensionArray(
-                    pa.array(values, pa.large_string(), from_pandas=True)
-                )
+            # Arrow counts text faster, and lets other threads run meanwhile.
+            with suppress(UnicodeError, pa.ArrowException):
+                text = pa.array(values, pa.large_string(), from_pandas=True)
+                values = pd.arrays.ArrowExtensionArray(text)
         return Codes(*pd.factorize(values, size_hint=min(len(self), 1 << 12)))
 
     def identities(self) -> NDArray[Any]:
         """Numbers that are equal exactly where the cells are. Missing ones are NaN."""
-        if self.type.kind in ORDERED and self.strays is None and not self.units.origin:
-            values = self.raw()
-            if not self.type.integer or not np.fmax.reduce(np.abs(values, dtype=float)) >= 2**53:
-                return values
+        if self.strays is None and self.type.kind in ("date", "duration"):
+            ticks = self.series.array.asi8
+            given = ticks[~(missing := self.missing())]
+            if len(given) and int(given.max()) - int(low := given.min()) < _EXACT:
+                del given
+                return filled(
+                    lambda rows: np.where(missing[rows], np.nan, ticks[rows] - low), len(self)
+                )
+        elif self.strays is None and self.type.kind == "number" and not self._is_rounded:
+            return self.raw()
         codes = self.codes().codes
         return np.where(codes < 0, np.nan, codes)
 
     def hashes(self) -> Hashes:
         """Equal cells get equal numbers, in any column of this kind. Others seldom do."""
         if self.type.kind in ORDERED:
-            values = self.floats() + float(self.units.origin)  # also turns -0.0 into 0.0
+            values = self.from_zero() + 0.0  # which turns -0.0 into 0.0
             values[np.isnan(values)] = np.nan
             return values.view(np.uint64)
         if _is_arrow_text(self.series.dtype):
@@ -193,7 +195,8 @@ class Column:
     def differs(self, other: Column) -> Bools:
         """Where two columns of one kind differ. Missing cells are equal."""
         exact = self.type.integer and other.type.integer
-        if self.type.kind in ORDERED and self.strays is other.strays and not exact:
+        rounded = any(not one.type.integer and one._is_rounded for one in (self, other))
+        if self.type.kind in ORDERED and self.strays is other.strays and not (exact or rounded):
             mine, theirs = self._comparable(other), other._comparable(self)
             unequal = np.asarray(mine != theirs)
             return unequal & ~(pd.isna(mine) & pd.isna(theirs)) if unequal.any() else unequal
@@ -208,11 +211,21 @@ class Column:
     def _comparable(self, other: Column) -> Any:
         if self.series.dtype == other.series.dtype and self.series.dtype.kind in "mM":
             return self.series.array
-        return self.raw() + float(self.units.origin) if self.units.origin else self.raw()
+        return self.from_zero() if self.units.origin else self.raw()
+
+    @cached
+    def _is_rounded(self) -> bool:
+        """Whether it holds integers or decimals so large that floats take different ones for equal."""
+        if self.type.kind != "number" or self._given.dtype.kind == "f":
+            return False
+        return bool(np.fmax.reduce(np.abs(self.from_zero()), initial=0) >= _EXACT)
 
     def _comparable_cells(self) -> pd.Series:
         if self.strays is None:
-            return self.series
+            is_exact = self.type.integer or not self._is_rounded
+            return (
+                self.series if is_exact else self._given.astype(object).where(~self.missing(), None)
+            )
         cells = self._given.to_numpy(object, copy=True)
         cells[self.strays] = [str(cell) for cell in cells[self.strays]]  # a list cannot be hashed
         return pd.Series(cells, dtype=object)
@@ -228,11 +241,8 @@ class Column:
         return differs
 
     @cached_property
-    def _typed(self) -> tuple[ColumnType, pd.Series, Bools | None]:
-        series = _plain(self._given)
-        if series.dtype == object:
-            return _from_objects(series)
-        return _type_of(series.dtype), series, None
+    def _typed(self) -> Typed:
+        return typed(self._given)
 
 
 class _Part(Column):
@@ -304,89 +314,9 @@ def as_text(values: Any) -> Any:
         return pa.array(np.asarray(values), pa.large_string())
     except (pa.ArrowException, UnicodeError):  # other types, or text that UTF-8 cannot hold
         return pa.array(
-            [str(value).encode(errors="replace") for value in values], pa.large_string()
+            [str(value).encode(errors="backslashreplace") for value in values], pa.large_string()
         )
 
 
 def _cell(value: Any) -> Any:
     return None if dtypes.is_scalar(value) and pd.isna(value) else in_python(value)
-
-
-def _plain(series: pd.Series) -> pd.Series:
-    """Undo the wrappers that only change how values are stored."""
-    dtype = series.dtype
-    if isinstance(dtype, pd.SparseDtype):
-        return series.sparse.to_dense()
-    if isinstance(dtype, pd.PeriodDtype):
-        return series.dt.to_timestamp()
-    if isinstance(dtype, pd.CategoricalDtype):
-        if dtypes.infer_dtype(dtype.categories) == "string":
-            return series
-        values = dtype.categories.array
-        values = pd.array(values, "Int64") if values.dtype.kind == "i" else values
-        return _plain(pd.Series(values.take(series.cat.codes.to_numpy(), allow_fill=True)))
-    if isinstance(dtype, pd.ArrowDtype):
-        arrow = dtype.pyarrow_dtype
-        if pa.types.is_dictionary(arrow):
-            return _plain(series.astype(pd.ArrowDtype(arrow.value_type)))
-        if pa.types.is_string_view(arrow):
-            return pd.Series(
-                pd.arrays.ArrowExtensionArray(pa.array(series).cast(pa.large_string()))
-            )
-        if pa.types.is_decimal(arrow):  # through text, because Arrow's own cast rounds twice
-            return pd.Series(pa.array(series).cast(pa.string()).cast(pa.float64()).to_pandas())
-        if pa.types.is_temporal(arrow):
-            return pa.array(series).to_pandas(date_as_object=False)
-        if pa.types.is_nested(arrow) or pa.types.is_null(arrow):
-            return pd.Series(pa.array(series).to_pylist(), dtype=object)
-    return series
-
-
-def _type_of(dtype: Any) -> ColumnType:
-    if dtype.kind in "iu":
-        return ColumnType("number", integer=True)
-    if dtype.kind == "f":
-        return FLOAT32 if dtype.itemsize < 8 else ColumnType("number")
-    if dtype.kind == "M":
-        return ColumnType("date", zone=getattr(dtype, "tz", None))
-    if dtype.kind in "mb":
-        return ColumnType("duration" if dtype.kind == "m" else "boolean")
-    is_text = isinstance(dtype, pd.CategoricalDtype) or dtypes.is_string_dtype(dtype)
-    return ColumnType("text" if is_text else "other")
-
-
-def _from_objects(series: pd.Series) -> tuple[ColumnType, pd.Series, Bools | None]:
-    """An object column is of the kind that most of its cells are, and a tenth suffices for numbers."""
-    if len(series) and dtypes.infer_dtype(series) == "string":
-        return ColumnType("text"), series, None
-    present = series.notna().to_numpy()
-    codes, classes = pd.factorize(np.frompyfunc(type, 1, 1)(series.to_numpy()))
-    kinds = np.array(
-        [next((k for base, k in _KINDS_OF_CELL if issubclass(c, base)), "other") for c in classes],
-        str,
-    )
-    counts = np.bincount(codes[present], minlength=len(kinds))
-    totals = {str(one): counts[kinds == one].sum() for one in kinds[counts > 0]}
-    chosen: Any = max(
-        totals, key=lambda one: totals[one] * (9 if one in ORDERED else 1), default="empty"
-    )
-    if chosen not in ORDERED:
-        if chosen == "boolean" and len(totals) <= 1:
-            return ColumnType("boolean"), series.astype("boolean"), None
-        text = series.map(str if chosen == "text" else repr).astype(object).where(present, None)
-        return ColumnType("text" if chosen == "boolean" else chosen), text, None
-    fits = (kinds == chosen)[codes] & present
-    strays = present & ~fits
-    typed = _converted(series.where(fits, None), chosen)
-    return _type_of(typed.dtype), typed, strays if strays.any() else None
-
-
-def _converted(cells: pd.Series, kind: Kind) -> pd.Series:
-    if kind == "duration":
-        return pd.to_timedelta(cells)
-    if kind == "date":
-        zoned = any(getattr(value, "tzinfo", None) for value in cells)
-        return cells.astype("datetime64[us]") if not zoned else pd.to_datetime(cells, utc=True)
-    if dtypes.infer_dtype(cells) == "integer" and cells.dropna().map(abs).max() < 2**63:
-        return cells.astype("Int64")
-    return cells.astype(float)

@@ -9,19 +9,18 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers.engines.column import Column
-from dq_outliers.engines.types import ORDERED, in_python
+from dq_outliers.engines.types import in_python
 from dq_outliers.numerics.arrays import Ints, counts_of, filled, greatest, positions_where, tallied
 
 Top = list[tuple[Any, int]]
 
 
 def commonest(column: Column, most: int) -> Top:
-    kind, units = column.type.kind, column.units
-    if not units.origin and (kind == "number" or (kind in ORDERED and column.strays is None)):
+    if column.type.kind == "number" and not column.units.origin:
         values = np.sort(column.floats())
         values, counts = tallied(values[: np.searchsorted(values, np.nan)])
-        return [(units.restore(values[at]), int(counts[at])) for at in greatest(counts, most)]
-    if kind == "text" and column.is_varied() and (top := _by_sorted_hashes(column, most)):
+        return [(float(values[at]), int(counts[at])) for at in greatest(counts, most)]
+    if column.strays is None and column.is_varied() and (top := _by_sorted_hashes(column, most)):
         return top
     return _by_codes(column, most)
 

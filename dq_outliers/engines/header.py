@@ -26,7 +26,7 @@ def header_of(columns: pd.Index) -> Header:
     return _header(tuple(labels if set(map(type, labels)) == {str} else map(label_text, labels)))
 
 
-@lru_cache(maxsize=4)  # a host opens a table again for each of its columns
+@lru_cache(maxsize=4)  # pandera has a table opened again for each of its checks
 def _header(labels: tuple[str, ...]) -> Header:
     repeated = {label: count for label, count in Counter(labels).items() if count > 1}
     names = distinct_names(labels) if repeated else labels

@@ -170,7 +170,7 @@ class MemoryTable(Table):
             given = [value for value in values if value is not None]
             found = cells.isin(given).to_numpy(bool) if given else False
             return np.where(missing, None in values, found)
-        cells = cells.astype("string") if column.type.kind not in ORDERED else cells
+        cells = cells if column.type.kind in (*ORDERED, "boolean") else cells.astype("string")
         inside = ~missing
         for bound, compare in ((low, cells.ge), (high, cells.le)):
             if bound is not None and inside.any():

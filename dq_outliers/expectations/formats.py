@@ -67,7 +67,7 @@ def _listed(result: Result, flags: Any, form: dict[str, Any]) -> dict[str, Any]:
     redact = bool(result.origin and result.origin.redact)
     names = [name for name in result.columns if source.has(name) and not redact][:10]
     id_names = [
-        name for name in form.get("unexpected_index_column_names") or () if name in source.names
+        name for name in form.get("unexpected_index_column_names") or () if source.has(name)
     ]
 
     def cells(wanted: Sequence[str]) -> list[dict[str, Any]]:

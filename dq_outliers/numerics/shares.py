@@ -35,7 +35,3 @@ def most_plausible(size: int, share: float, weight: float, chance: float) -> int
         mass *= np.gradient(counts)
     at_least = np.cumsum(mass[::-1])[::-1]
     return int(counts[np.flatnonzero(at_least > chance * at_least[0])[-1]])
-
-
-def fewest_plausible(size: int, share: float, weight: float, chance: float) -> int:
-    return size - most_plausible(size, 1 - share, weight, chance)

@@ -19,6 +19,7 @@ MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "(null)", "<n
 _GAPS = {"NaN", "NaT", *MISSING, *map(str.upper, MISSING)}
 _GLANCE = 50
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[\d.]+)?(?P<zone>Z|[-+][\d:]+)?)?")
+_BARE_HOUR = {len("2026-03-25 10"), len("2026-03-25 10Z")}
 _INTEGER, _FLOAT = b"-0123456789", b".eE+"
 
 
@@ -37,7 +38,10 @@ def as_plain(column: Any, decimal: str | None) -> Plain | None:
     try:
         if glance and (iso := _ISO.fullmatch(glance[0])):
             moment = pa.timestamp("us", "UTC" if iso["zone"] else None)
-            return Plain(_with_gaps(column, True).cast(moment))
+            column = _with_gaps(column, True)
+            # Arrow would take a date that is cut short after the hour for a whole one.
+            lengths = pc.unique(pc.binary_length(column)).to_pylist()
+            return None if _BARE_HOUR & set(lengths) else Plain(column.cast(moment))
         if glance and not "".join(glance).encode().translate(None, _INTEGER + _FLOAT):
             return _numbers(column, glance, decimal)
     except pa.ArrowInvalid:
@@ -53,8 +57,9 @@ def _numbers(column: Any, glance: list[str], decimal: str | None) -> Plain | Non
         return Plain(column.cast(pa.int64()))
     if decimal == "," or others - set(_FLOAT) or all(map(may_have_decimal_comma, glance)):
         return None
-    values = column.cast(pa.float64())
-    return None if pc.any(pc.is_inf(values)).as_py() else Plain(values, True)
+    if others & set(b"eE") and pc.any(pc.match_substring_regex(column, r"[eE][-+]?\d{4}")).as_py():
+        return None
+    return Plain(column.cast(pa.float64()), True)
 
 
 def _survey(column: Any) -> tuple[set[int], bool]:

@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 _log = logging.getLogger("dq_outliers")
@@ -21,22 +21,23 @@ _waiting: list[subprocess.Popen[bytes]] = []
 @contextmanager
 def started_ahead() -> Iterator[None]:
     """The process ends when its input does, so it cannot outlive a run that is killed."""
-    if "matplotlib" in sys.modules:
+    with ExitStack() as ending:
+        if "matplotlib" not in sys.modules and sys.executable:
+            with suppress(OSError):  # drawing here only takes longer
+                _waiting.append(process := ending.enter_context(_start()))
+                ending.callback(process.kill)
+                ending.callback(_waiting.clear)
         yield
-        return
-    with subprocess.Popen(
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],  # -P keeps the working folder off its path
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-    ) as process:
-        _waiting.append(process)
-        try:
-            yield
-        finally:
-            _waiting.clear()
-            process.kill()
+    )
 
 
 def painted(subjects: Sequence[dict[str, Any]]) -> list[str]:
