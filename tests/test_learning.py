@@ -198,3 +198,17 @@ def test_columns_that_move_or_never_change_are_still_watched(damage):
     suite = dq.suggest([batch(day) for day in range(12)])
     assert suite.validate(batch(30)).status == "pass"
     assert suite.validate(damage(batch(30))).status == "fail"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Series([np.finfo(float).max, 1e308, 1e307, 0, 5] * 20),
+        pd.Series([2**63 - 1] * 30 + list(range(70)), dtype="int64[pyarrow]"),
+    ],
+    ids=["floats", "integers"],
+)
+def test_the_largest_numbers_can_be_learned_and_judged(values):
+    frame = values.sample(frac=1, random_state=0).to_frame("x")
+    assert dq.suggest(frame).validate(frame).status == "pass"
+    assert dq.Suite([dq.UsualSpikes()]).validate(frame).results[0].flagged >= 20

@@ -170,7 +170,7 @@ class Column:
                 return filled(
                     lambda rows: np.where(missing[rows], np.nan, ticks[rows] - low), len(self)
                 )
-        elif self.strays is None and self.type.kind == "number" and not self._is_rounded:
+        elif self.strays is None and self.type.kind == "number" and not self.is_rounded:
             return self.raw()
         codes = self.codes().codes
         return np.where(codes < 0, np.nan, codes)
@@ -195,7 +195,7 @@ class Column:
     def differs(self, other: Column) -> Bools:
         """Where two columns of one kind differ. Missing cells are equal."""
         exact = self.type.integer and other.type.integer
-        rounded = any(not one.type.integer and one._is_rounded for one in (self, other))
+        rounded = any(not one.type.integer and one.is_rounded for one in (self, other))
         if self.type.kind in ORDERED and self.strays is other.strays and not (exact or rounded):
             mine, theirs = self._comparable(other), other._comparable(self)
             unequal = np.asarray(mine != theirs)
@@ -214,7 +214,7 @@ class Column:
         return self.from_zero() if self.units.origin else self.raw()
 
     @cached
-    def _is_rounded(self) -> bool:
+    def is_rounded(self) -> bool:
         """Whether it holds integers or decimals so large that floats take different ones for equal."""
         if self.type.kind != "number" or self._given.dtype.kind == "f":
             return False
@@ -222,7 +222,7 @@ class Column:
 
     def _comparable_cells(self) -> pd.Series:
         if self.strays is None:
-            is_exact = self.type.integer or not self._is_rounded
+            is_exact = self.type.integer or not self.is_rounded
             return (
                 self.series if is_exact else self._given.astype(object).where(~self.missing(), None)
             )

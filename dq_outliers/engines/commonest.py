@@ -16,8 +16,8 @@ Top = list[tuple[Any, int]]
 
 
 def commonest(column: Column, most: int) -> Top:
-    if column.type.kind == "number" and not column.units.origin:
-        values = np.sort(column.floats())
+    if column.type.kind == "number" and not (column.type.integer and column.is_rounded):
+        values = np.sort(column.from_zero())
         values, counts = tallied(values[: np.searchsorted(values, np.nan)])
         return [(float(values[at]), int(counts[at])) for at in greatest(counts, most)]
     if column.strays is None and column.is_varied() and (top := _by_sorted_hashes(column, most)):

@@ -97,4 +97,5 @@ def to_step(value: float, step: float, way: Any = round) -> Any:
     if not 1e-290 < step < math.inf or abs(value) > 1e14 * step:
         return tidy(value)
     unit = 10.0 ** math.floor(math.log10(step))
-    return tidy(float(f"{way(value / unit) * unit:.15g}"))
+    rounded = float(f"{way(value / unit) * unit:.15g}")
+    return tidy(rounded if math.isfinite(rounded) else value)

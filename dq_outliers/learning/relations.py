@@ -89,7 +89,7 @@ def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising
     quantiles[1] = quantiles[1] if rising else quantiles[1][::-1]
     tables = [seen.table for seen in column]
     gaps = [
-        (found := gaps_between(table, names, quantiles))[~np.isnan(found)]
+        (found := gaps_between(table, names, quantiles)[:])[~np.isnan(found)]
         if table.has(names[1])
         else np.zeros(0)
         for table in tables

@@ -9,6 +9,7 @@ import numpy as np
 from dq_outliers.numerics.arrays import (
     BLOCK,
     EPSILON,
+    Computed,
     Floats,
     Ints,
     filled,
@@ -20,7 +21,7 @@ _ROUNDING = 1 + 16 * EPSILON
 _SAMPLE = 20_000
 
 
-def medcouple(values: Floats) -> float:
+def medcouple(values: Floats | Computed) -> float:
     """The median over pairs around the median of (above - below) / (above + below).
 
     Values that are not finite take no part.

@@ -8,7 +8,7 @@ from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import BLOCK, Floats, filled, rows_in
+from dq_outliers.numerics.arrays import BLOCK, Computed, Floats, Ints, by_block, positions_where
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule, sample_note
 from dq_outliers.rules.finding import Finding
@@ -56,7 +56,13 @@ class UsualRelation(UsualRule, TableRule):
         sample = table.sample(names)
         gaps = gaps_between(sample, names, self.quantiles)
         pair, note = wording.names(names), sample_note(sample, table)
-        if not (size := int(np.count_nonzero(~np.isnan(gaps)))):
+
+        def count(block: slice) -> list[int]:
+            some = gaps[block]
+            return [int(np.count_nonzero(some > least)) for least in (-1, self.gap, self.max_gap)]
+
+        size, wide, broken = np.sum(by_block(count, len(gaps), BLOCK // 2), axis=0).tolist()
+        if not size:
             if all(sample.present(name)[0] for name in names):
                 return Finding(
                     "skip",
@@ -64,12 +70,12 @@ class UsualRelation(UsualRule, TableRule):
                     f"No row is ordinary in both {pair}, so their relation does not apply.",
                 )
             raise TooFew(f"No row has both {pair}.")
-        wide, broken = rows_in(gaps > self.gap), rows_in(gaps > self.max_gap)
-        loosened = len(wide) > self.most(size, self.share, self.weight)
-        if not loosened and not len(broken):
+        loosened = wide > self.most(size, self.share, self.weight)
+        if not loosened and not broken:
             return Finding("clean", names, f"{pair} go together as usual.{note}", size)
-        rows = wide if loosened else broken
-        flags = sample.flags(rows, gaps[rows])
+        least = self.gap if loosened else self.max_gap
+        rows = positions_where(lambda block: gaps[block] > least, len(gaps))
+        flags = sample.flags(rows, Computed(lambda some: gaps[rows[some]], len(rows)))
         worst = int(rows[flags.worst(1)[0]])
         cells = " with ".join(wording.cell(sample.column(name).cell(worst)) for name in names)
         message = (
@@ -88,25 +94,25 @@ class UsualRelation(UsualRule, TableRule):
             f"{message}; the worst is {cells} in {sample.row_name(worst)}.{note}",
             size,
             flags,
-            {"wide": len(wide), "broken": len(broken)},
+            {"wide": wide, "broken": broken},
             chart=lambda: charts.scatter(sample, names, flags, np.array(self.quantiles)),
         )
 
 
 def gaps_between(
     table: MemoryTable, pair: Sequence[str], quantiles: Sequence[Sequence[float]]
-) -> Floats:
+) -> Computed:
     """How far apart each row's two percentiles are. NaN where either value is extreme or missing."""
     scales = []
     for knots in quantiles:
         distinct, place = np.unique(knots, return_inverse=True)
         scales.append((distinct, np.bincount(place, SHARES) / np.bincount(place)))
 
-    def gaps(block: slice) -> Floats:
+    def gaps(rows: slice | Ints) -> Floats:
         first, second = (
-            np.interp(table.column(name).floats(block), *scale, np.nan, np.nan)
+            np.interp(table.column(name).floats(rows), *scale, np.nan, np.nan)
             for name, scale in zip(pair, scales, strict=True)
         )
         return np.asarray(np.abs(first - second))
 
-    return filled(gaps, table.row_count, size=BLOCK // 4)
+    return Computed(gaps, table.row_count)
