@@ -12,7 +12,7 @@ import pandas as pd
 from dq_outliers import wording
 from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.table import Flags, Table
-from dq_outliers.numerics.arrays import Computed, Floats, Ints, at_shares, some_positions
+from dq_outliers.numerics.arrays import Computed, Floats, Ints, at_shares, blocks, some_positions
 from dq_outliers.numerics.stretches import best_stretch
 
 _CONVERSIONS = [
@@ -34,6 +34,10 @@ _CONVERSIONS = [
 _FACTORS = np.array([10, 1e4, 1e6, *(factor for factor, _, _ in _CONVERSIONS)])
 _FEWEST = 4
 _STUDIED = 50_000
+# With a part w scaled by f, G(x) = (1 - w) F(x) + w F(x / f). These weights solve for F as a series.
+_PARTS, _TERMS = np.arange(1, 41) / 100, np.arange(12)
+_WEIGHTS = (-_PARTS[:, None] / (1 - _PARTS[:, None])) ** _TERMS
+_WEIGHTS /= _WEIGHTS.sum(axis=1, keepdims=True)
 
 
 def explain_flags(table: Table, name: str, flags: Flags, factors: bool = True) -> str | None:
@@ -135,11 +139,10 @@ def explain_change(
         return None
     shares = np.bincount(place, list(reference)) / np.bincount(place)
     change = _Change(values, knots, shares, 1 / len(values) + 1 / weight)
+    most = min(0.15 * float(change.misfit(change.below(knots))), 12 * len(knots))
     offset, offset_misfit = change.best_shift()
-    factor, share, factor_misfit = change.best_factor()
-    if min(offset_misfit, factor_misfit) > min(
-        0.15 * float(change.misfit(change.below(knots))), 12 * len(knots)
-    ):
+    factor, share, factor_misfit = change.best_factor(most)
+    if min(offset_misfit, factor_misfit) > most:
         return None
     if offset_misfit < factor_misfit:
         amount = table.numbers(name).units.restore_width(abs(offset))
@@ -166,9 +169,10 @@ class _Change:
     def below(self, bounds: Floats) -> Floats:
         return (self._rank(bounds, "left") + self._rank(bounds, "right")) / 2
 
-    def misfit(self, found: Floats) -> Floats:
-        apart = np.maximum(np.abs(found - self._shares) - np.minimum(self._tie / 2, 0.03), 0)
-        total: Floats = (apart**2 / self._variance).sum(axis=-1)
+    def misfit(self, found: Floats, knots: slice = slice(None)) -> Floats:
+        slack = np.minimum(self._tie[knots] / 2, 0.03)
+        apart = np.maximum(np.abs(found - self._shares[knots]) - slack, 0)
+        total: Floats = apart**2 @ (1 / self._variance[knots])
         return total
 
     def best_shift(self) -> tuple[float, float]:
@@ -177,22 +181,26 @@ class _Change:
         misfits = self.misfit(self.below(self._knots + offsets[:, None]))
         return float(offsets[misfits.argmin()]), float(misfits.min())
 
-    def best_factor(self) -> tuple[float, float, float]:
-        """A familiar factor is preferred, unless another fits clearly better."""
+    def best_factor(self, most: float) -> tuple[float, float, float]:
+        """A familiar factor is preferred, unless another fits clearly better and within `most`."""
         familiar = self._best_of(np.concatenate([_FACTORS, 1 / _FACTORS]))
         factors = np.exp(np.concatenate([grid := np.geomspace(0.1, 14, 500), -grid]))
-        free = min(map(self._best_of, np.split(factors, 10)), key=lambda found: found[2])
+        # A misfit is a sum over the knots, so two of them rule out most factors.
+        count = len(self._knots)
+        some = slice(count // 4, None, count // 2)
+        if not len(factors := factors[self._misfits(factors, some).min(axis=1) <= most]):
+            return familiar
+        found = (self._best_of(factors[block]) for block in blocks(len(factors), 100))
+        free = min(found, key=lambda one: one[2])
         return familiar if familiar[2] < 1.3 * free[2] + 4 else free
 
     def _best_of(self, factors: Floats) -> tuple[float, float, float]:
-        # With a share w scaled by f, G(x) = (1 - w) F(x) + w F(x / f). This solves for F as a
-        # series.
-        terms = np.arange(12)
-        scaled = self.below(self._knots / factors[:, None, None] ** terms[:, None])
-        shares = np.arange(1, 41) / 100
-        weights = (-shares[:, None] / (1 - shares[:, None])) ** terms / (1 - shares[:, None])
-        found = weights / weights.sum(axis=1, keepdims=True) @ scaled
-        whole = self.below(self._knots * factors[:, None])[:, None]
-        misfits = self.misfit(np.concatenate([found, whole], axis=1))
+        misfits = self._misfits(factors, slice(None))
         factor, share = np.unravel_index(misfits.argmin(), misfits.shape)
-        return float(factors[factor]), float(np.append(shares, 1)[share]), float(misfits.min())
+        return float(factors[factor]), float(np.append(_PARTS, 1)[share]), float(misfits.min())
+
+    def _misfits(self, factors: Floats, knots: slice) -> Floats:
+        """For each factor, applied to each of `_PARTS` of the values and to them all."""
+        scaled = self.below(self._knots[knots] / factors[:, None, None] ** _TERMS[:, None])
+        whole = self.below(self._knots[knots] * factors[:, None])[:, None]
+        return self.misfit(np.concatenate([_WEIGHTS @ scaled, whole], axis=1), knots)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from dq_outliers.rules.finding import Status
 from dq_outliers.suite.result import ALARMS, RANK, Result, worst
 
 _COMPARED_ROWS = 1000
+_SAME_ROWS = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,13 @@ class _Alarm:
     def rows(self) -> Ints:
         return np.sort(self.result.all_rows()) if self._has_exact_rows else np.zeros(0, int)
 
+    @cached_property
+    def sample(self) -> Ints:
+        return self.rows[some_positions(len(self.rows), _COMPARED_ROWS)]
+
     def within(self, other: _Alarm) -> float:
         """The share of this alarm's rows that the other flags too."""
-        some = self.rows[some_positions(len(self.rows), _COMPARED_ROWS)]
+        some = self.sample
         return float(
             np.mean(other.rows.take(np.searchsorted(other.rows, some), mode="clip") == some)
         )
@@ -62,7 +69,35 @@ class _Alarm:
         if shares_columns or self.precedence == 0:
             return max(other.within(self), self.within(other)) >= 0.5
         alike = 0.8 < len(self.rows) / len(other.rows) < 1.25
-        return alike and len(self.rows) >= 3 and other.within(self) >= 0.8
+        return alike and len(self.rows) >= 3 and other.within(self) >= _SAME_ROWS
+
+
+class _Groups:
+    """Indexed by column and by row, so that thousands of alarms are not all compared in pairs."""
+
+    def __init__(self) -> None:
+        self.all: list[list[_Alarm]] = []
+        self._by_column: dict[str, list[int]] = defaultdict(list)
+        self._by_row: dict[int, list[int]] = defaultdict(list)
+        self._unindexed: list[int] = []
+
+    def start(self, lead: _Alarm) -> None:
+        entries = [self._by_column[name] for name in lead.columns]
+        if lead.precedence and len(lead.rows) <= _COMPARED_ROWS:
+            entries += [self._by_row[row] for row in lead.rows.tolist()]
+        else:
+            entries.append(self._unindexed)
+        for entry in entries:
+            entry.append(len(self.all))
+        self.all.append([lead])
+
+    def explaining(self, alarm: _Alarm) -> list[_Alarm] | None:
+        rows = alarm.sample.tolist()
+        shared = Counter(chain.from_iterable(self._by_row.get(row, ()) for row in rows))
+        least = int(_SAME_ROWS * len(rows))
+        near = {at for at, count in shared.items() if count >= least}
+        near.update(self._unindexed, *(self._by_column.get(name, ()) for name in alarm.columns))
+        return next((self.all[at] for at in sorted(near) if self.all[at][0].explains(alarm)), None)
 
 
 def _unexplained(group: list[_Alarm]) -> int:
@@ -87,12 +122,12 @@ def incidents_among(results: Sequence[Result]) -> list[Incident]:
             len(a.columns),
         )
     )
-    groups: list[list[_Alarm]] = []
+    groups = _Groups()
     for alarm in alarms:
-        if group := next((group for group in groups if group[0].explains(alarm)), None):
+        if group := groups.explaining(alarm):
             group.append(alarm)
         elif alarm.result.judged or alarm.result.status == "error":
-            groups.append([alarm])
+            groups.start(alarm)
     incidents = [
         Incident(
             worst(alarm.result.status for alarm in group),
@@ -102,6 +137,6 @@ def incidents_among(results: Sequence[Result]) -> list[Incident]:
             [alarm.place for alarm in group],
             _unexplained(group),
         )
-        for group in groups
+        for group in groups.all
     ]
     return sorted(incidents, key=lambda incident: -RANK[incident.status])
