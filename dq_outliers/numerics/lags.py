@@ -12,6 +12,7 @@ from dq_outliers.numerics.innovations import Columns, Innovations, correlation
 from dq_outliers.numerics.stretches import best_stretch
 
 _BLOCKS = 1000
+_STRIP = 128
 _RELATED = 0.35
 _RELATED_WHEN_WHOLE = 0.55
 
@@ -32,14 +33,7 @@ class Lag(NamedTuple):
 def find_lags(columns: Columns, most: int) -> list[Lag]:
     """Each related pair of columns whose relation moves to another lag for some or all rows."""
     lags = [lag for size in range(1, most + 1) for lag in (size, -size)]
-    level, shifted = _survey(columns.surveyed(), most)
-    pairs = {
-        (min(column, int(partner)), max(column, int(partner)))
-        for strengths in (level, shifted)
-        for column, row in enumerate(strengths)
-        for partner in greatest(row, 2)
-        if row[partner] > _RELATED / 2
-    }
+    pairs, closest = _survey(columns.surveyed(), most)
     columns.each(columns.__getitem__, sorted({at for pair in pairs for at in pair}))
     found = columns.each(lambda pair: _scan(columns, *pair, lags), sorted(pairs))
     return [
@@ -49,23 +43,33 @@ def find_lags(columns: Columns, most: int) -> list[Lag]:
         and (
             lag.stop - lag.start < columns.length
             # Two columns that each go well with some other as they stand have not slipped.
-            or min(level[lag.column].max(), level[lag.partner].max()) < 0.8 * abs(lag.aligned)
+            or min(closest[lag.column], closest[lag.partner]) < 0.8 * abs(lag.aligned)
             or abs(lag.as_it_is) < 0.1
         )
     ]
 
 
-def _survey(sample: Floats, most: int) -> tuple[Floats, Floats]:
-    """How strongly each pair goes together as it stands, and at its best lag."""
+def _survey(sample: Floats, most: int) -> tuple[set[tuple[int, int]], Floats]:
+    """The pairs that go together, as they stand or at some lag, and each column's best as it stands."""
     sample /= np.maximum(np.linalg.norm(sample, axis=0), 1e-9)
-    level = np.abs(sample.T @ sample)
-    shifted = np.zeros_like(level)
-    for lag in range(1, most + 1):
-        np.maximum(shifted, np.abs(sample[lag:].T @ sample[:-lag]), out=shifted)
-    shifted = np.where((shifted := np.maximum(shifted, shifted.T)) > level, shifted, 0)
-    for strengths in (level, shifted):
-        np.fill_diagonal(strengths, 0)
-    return level, shifted
+    width, pairs = sample.shape[1], set[tuple[int, int]]()
+    strips = blocks(width, _STRIP)  # so that only one matrix of all pairs is ever held
+    lagged, closest = np.zeros((width, width), np.float32), np.zeros(width)
+    for strip in strips:
+        for lag in range(1, most + 1):
+            found = np.abs(sample[lag:, strip].T @ sample[:-lag])
+            np.maximum(lagged[strip], found, out=lagged[strip])
+    for strip in strips:
+        level = np.abs(sample[:, strip].T @ sample)
+        shifted = np.maximum(lagged[strip], lagged[:, strip].T)
+        shifted[shifted <= level] = 0
+        for strengths in (level, shifted):
+            for column, row in enumerate(strengths, strip.start):
+                row[column] = 0
+                partners = [at for at in greatest(row, 2).tolist() if row[at] > _RELATED / 2]
+                pairs.update((min(column, at), max(column, at)) for at in partners)
+        closest[strip] = level.max(axis=1)
+    return pairs, closest
 
 
 def _products(mine: Innovations, theirs: Innovations, most: int, size: int) -> Floats:
