@@ -47,6 +47,15 @@ def orders(size=2000, seed=0):
     )
 
 
+def slide(table, rows, first, step, wrap=False):
+    """Moves the cells of `rows`, from column `first` on, `step` fields to the right."""
+    cells = table.astype(object).to_numpy(copy=True)
+    cells[rows, first:] = np.roll(cells[rows, first:], step, axis=1)
+    if not wrap:
+        cells[rows, slice(first, first + step) if step > 0 else slice(step, None)] = None
+    return pd.DataFrame(cells, columns=table.columns)
+
+
 def python(code, folder, *arguments):
     """Run code in a new process, where nothing has been imported."""
     command = [sys.executable, "-c", code, *map(str, arguments)]

@@ -7,6 +7,31 @@ import dq_outliers as dq
 from tests.helpers import orders
 
 KNOTS = [0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98]
+DETECTORS = [
+    dq.ThreeSigma(),
+    dq.Hampel(),
+    dq.Boxplot(),
+    dq.Boxplot(variant="symmetric"),
+    dq.Boxplot(variant="adjusted"),
+    dq.Grubbs(),
+    dq.ThompsonTau(),
+    dq.TietjenMoore(),
+    dq.GeneralizedESD(),
+    dq.Outliers(),
+    dq.RollingHampel(),
+    dq.Mahalanobis(),
+    dq.RobustMahalanobis(),
+]
+_EXPORTED = [getattr(dq, name) for name in dq.__all__]
+DEFAULTS = [
+    rule()
+    for rule in _EXPORTED
+    if isinstance(rule, type)
+    and issubclass(rule, dq.Rule)
+    and rule not in (dq.Rule, dq.Range)
+    and not any(field.is_required() for field in rule.model_fields.values())
+]
+"""Every rule that can be made without options."""
 
 
 def faulty():

@@ -6,15 +6,12 @@ import pyarrow as pa
 import pytest
 
 import dq_outliers as dq
-from tests.helpers import B, flagged, orders, result, results
+from tests.helpers import B, flagged, orders, result, results, slide
 
 
-def slide(table, rows, first, step, wrap=False):
-    cells = table.astype(object).to_numpy(copy=True)
-    cells[rows, first:] = np.roll(cells[rows, first:], step, axis=1)
-    if not wrap:
-        cells[rows, slice(first, first + step) if step > 0 else slice(step, None)] = None
-    return pd.DataFrame(cells, columns=table.columns)
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("step", [-2, -1, 1, 2])
@@ -90,27 +87,27 @@ def test_keys_against_a_file_beside_the_suite(tmp_path):
     assert "lacks the key of 1 row" in found.message
 
 
-RNG = np.random.default_rng(0)
-DAYS = pd.Timestamp("2026-01-01") + pd.to_timedelta(RNG.integers(300, size=500), "D")
+def days(rng):
+    return pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(300, size=500), "D")
 
 
 @pytest.mark.parametrize(
-    ("values", "code"),
+    ("draw", "code"),
     [
-        (RNG.normal(20, 5, 500).round(1), -999),
-        (RNG.gamma(2, 900, 500).round(), -200),
-        (RNG.integers(18, 80, 500), 999),
-        (RNG.normal(70, 12, 500).round(), 0),
-        (RNG.poisson(0.9, 500), -1),
-        (RNG.normal(500, 20, 500), 12345),
-        (DAYS, pd.Timestamp("1900-01-01")),
-        (DAYS, pd.Timestamp("2001-09-09")),
-        (RNG.choice(["red", "blue"], 500), "N/A"),
-        (DAYS.strftime("%Y-%m-%d"), "1900-01-01"),
+        (lambda rng: rng.normal(20, 5, 500).round(1), -999),
+        (lambda rng: rng.gamma(2, 900, 500).round(), -200),
+        (lambda rng: rng.integers(18, 80, 500), 999),
+        (lambda rng: rng.normal(70, 12, 500).round(), 0),
+        (lambda rng: rng.poisson(0.9, 500), -1),
+        (lambda rng: rng.normal(500, 20, 500), 12345),
+        (days, pd.Timestamp("1900-01-01")),
+        (days, pd.Timestamp("2001-09-09")),
+        (lambda rng: rng.choice(["red", "blue"], 500), "N/A"),
+        (lambda rng: days(rng).strftime("%Y-%m-%d"), "1900-01-01"),
     ],
 )
-def test_codes_for_missing(values, code):
-    column = pd.Series(values)
+def test_codes_for_missing(draw, code, rng):
+    column = pd.Series(draw(rng))
     assert result(dq.DisguisedMissing(), {"x": column}).status == "pass"
     column[:20] = code
     assert result(dq.DisguisedMissing(), {"x": column}).rows == list(range(20))
@@ -118,20 +115,20 @@ def test_codes_for_missing(values, code):
 
 
 @pytest.mark.parametrize(
-    "values",
+    "draw",
     [
-        RNG.poisson(3, 500),
-        RNG.gamma(2, 50, 500) * (RNG.random(500) < 0.4),
-        RNG.lognormal(3, 1, 500) * (RNG.random(500) < 0.7),
-        np.minimum(RNG.normal(90, 8, 500).round(), 99),
-        np.where(RNG.random(500) < 0.5, 40, RNG.integers(5, 70, 500)),
-        RNG.choice([-1, 0, 1], 500),
-        RNG.choice(["NA", "DE", "FR"], 500),
-        RNG.choice(["None", "Brick", "Stone"], 500),
+        lambda rng: rng.poisson(3, 500),
+        lambda rng: rng.gamma(2, 50, 500) * (rng.random(500) < 0.4),
+        lambda rng: rng.lognormal(3, 1, 500) * (rng.random(500) < 0.7),
+        lambda rng: np.minimum(rng.normal(90, 8, 500).round(), 99),
+        lambda rng: np.where(rng.random(500) < 0.5, 40, rng.integers(5, 70, 500)),
+        lambda rng: rng.choice([-1, 0, 1], 500),
+        lambda rng: rng.choice(["NA", "DE", "FR"], 500),
+        lambda rng: rng.choice(["None", "Brick", "Stone"], 500),
     ],
 )
-def test_real_zeros_and_modes(values):
-    assert result(dq.DisguisedMissing(), {"x": values}).status == "pass"
+def test_real_zeros_and_modes(draw, rng):
+    assert result(dq.DisguisedMissing(), {"x": draw(rng)}).status == "pass"
 
 
 def test_gaps_filled_with_the_mean():
@@ -149,7 +146,7 @@ def test_gaps_filled_with_the_mean():
         ),
         (lambda t: (t["region"] == "east") & (t["kg"] > 65), {"kind": "dependent", "on": "region"}),
         (lambda t: t["kg"] > 78, {"kind": "dependent", "on": "kg"}),
-        (lambda t: RNG.random(len(t)) < 0.3, None),
+        (lambda t: np.random.default_rng(1).random(len(t)) < 0.3, None),
     ],
 )
 def test_patterns_of_gaps(gaps, pattern):
@@ -249,11 +246,11 @@ def test_plain_clouds_have_no_noise_columns():
     assert result(dq.NoiseColumns(), orders(400)[["kg", "km", "items"]]).status == "pass"
 
 
-def test_outliers_skips_what_is_no_measurement():
+def test_outliers_skips_what_is_no_measurement(rng):
     table = {
         "id": [*range(499), 10**6],
         "flag": [0] * 499 + [1],
-        "code": RNG.choice([200, 404, 500], 500, p=[0.8, 0.1, 0.1]),
+        "code": rng.choice([200, 404, 500], 500, p=[0.8, 0.1, 0.1]),
     }
     run = dq.Suite([dq.Outliers()]).validate(pd.DataFrame(table))
     assert [one.evidence.get("skipped_as") for one in run.results] == [
@@ -274,8 +271,8 @@ def test_a_frozen_detector_judges_one_row_and_a_whole_batch():
     assert result(frozen, {"g": [3], "x": [1]}).status == "warn"
 
 
-def test_a_ledger_is_in_line():
-    amount, is_credit = RNG.gamma(2, 50, 1000).round(2), RNG.random(1000) < 0.1
+def test_a_ledger_is_in_line(rng):
+    amount, is_credit = rng.gamma(2, 50, 1000).round(2), rng.random(1000) < 0.1
     ledger = {
         "id": range(1000),
         "debit": np.where(is_credit, np.nan, amount),

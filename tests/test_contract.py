@@ -11,14 +11,9 @@ from dq_outliers import checks, expectations
 from dq_outliers.expectations.expectation import CLASSES
 from dq_outliers.rules.catalog import catalog
 from tests.helpers import B
-from tests.rules import rules
+from tests.rules import DEFAULTS, rules
 
 RULES = rules()
-DEFAULTS = [
-    rule()
-    for rule in catalog().values()
-    if rule is not dq.Range and not any(f.is_required() for f in rule.model_fields.values())
-]
 SPIKE = np.array([*B * 3, 90])
 AWKWARD = {
     "no rows": pd.DataFrame({"x": [], "y": []}),

@@ -4,8 +4,7 @@ import pytest
 
 import dq_outliers as dq
 from dq_outliers import checks, expectations
-from tests.helpers import orders
-from tests.test_audits import slide
+from tests.helpers import orders, slide
 
 SOME = np.random.default_rng(9).random(2000)
 

@@ -9,22 +9,8 @@ import pytest
 import dq_outliers as dq
 from dq_outliers.numerics.medcouple import medcouple
 from tests.helpers import B, flagged, result, results
+from tests.rules import DETECTORS
 
-DETECTORS = [
-    dq.ThreeSigma(),
-    dq.Hampel(),
-    dq.Boxplot(),
-    dq.Boxplot(variant="symmetric"),
-    dq.Boxplot(variant="adjusted"),
-    dq.Grubbs(),
-    dq.ThompsonTau(),
-    dq.TietjenMoore(),
-    dq.GeneralizedESD(),
-    dq.Outliers(),
-    dq.RollingHampel(),
-    dq.Mahalanobis(),
-    dq.RobustMahalanobis(),
-]
 every_detector = pytest.mark.parametrize("detector", DETECTORS, ids=repr)
 SPIKE = np.array([*B * 3, 90])
 

@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_outliers as dq
-from tests.test_contract import DEFAULTS
-from tests.test_pitfalls import DETECTORS
+from tests.rules import DEFAULTS, DETECTORS
 
 SAMPLES = st.builds(
     lambda seed, size, places: np.random.default_rng(seed).standard_t(2, (size, 2)).round(places),
