@@ -63,6 +63,27 @@ def test_slipped_columns(lag, start, stop):
     assert [slip["first_row"], slip["last_row"]] == pytest.approx([start, stop - 1], abs=12)
 
 
+@pytest.mark.parametrize("moved", ["km", "minutes"])
+@pytest.mark.parametrize("lag", [1, -1, 3])
+@pytest.mark.parametrize("seam", ["blank", "repeat"])
+def test_of_two_columns_the_one_with_a_seam_has_slipped(moved, lag, seam, rng):
+    """No third column tells them apart: one running behind looks like the other running ahead."""
+    km = rng.normal(300, 40, 1000)
+    table = pd.DataFrame({"km": km, "minutes": 0.8 * km + rng.normal(0, 4, 1000)})
+    table.loc[400:699, moved] = table[moved].shift(lag)
+    if seam == "blank":
+        table.loc[range(400, 400 + lag) if lag > 0 else range(700 + lag, 700), moved] = np.nan
+    found = result(dq.SlippedColumns(), table)
+    (slip,) = found.evidence["slips"]
+    assert (found.columns, slip["column"], slip["lag"]) == ([moved], moved, lag)
+
+
+def test_of_two_columns_without_a_seam_both_are_named(rng):
+    km = rng.normal(300, 40, 1001)
+    table = {"km": km[1:], "minutes": 0.8 * km[:-1] + rng.normal(0, 4, 1000)}
+    assert sorted(result(dq.SlippedColumns(), table).columns) == ["km", "minutes"]
+
+
 def test_a_lagged_feature_has_not_slipped():
     table = orders().assign(previous=lambda frame: frame["kg"].shift())
     assert result(dq.SlippedColumns(), table).status == "pass"
