@@ -18,28 +18,34 @@ SAMPLES = st.builds(
     st.integers(12, 120),
     st.sampled_from([1, 6]),
 )
-CELLS = [
-    st.floats(),
-    st.integers(-(2**63), 2**63 - 1),
-    st.integers(0, 3),
-    st.floats(-9, 9, width=32),
-    st.booleans(),
-    st.text(max_size=4),
-    st.datetimes(),
-    st.dates(),
-    st.timedeltas(min_value=pd.Timedelta(days=-9), max_value=pd.Timedelta(days=9999)),
-    st.decimals(places=2, allow_nan=False),
-]
-CELLS += [
-    st.one_of(*CELLS, st.integers(), st.binary(max_size=2), st.lists(st.integers(), max_size=2))
-]
+LABELS = ["a", "b", "c", 0, ("a", 1)]
+FEWEST_ROWS_TO_LEARN = 20
+
+
+def kinds_of_cell(infinite):
+    kinds = [
+        st.floats(allow_infinity=infinite),
+        st.integers(-(2**63), 2**63 - 1),
+        st.integers(0, 3),
+        st.floats(-9, 9, width=32),
+        st.booleans(),
+        st.text(max_size=4),
+        st.datetimes(),
+        st.dates(),
+        st.timedeltas(min_value=pd.Timedelta(days=-9), max_value=pd.Timedelta(days=9999)),
+        st.decimals(places=2, allow_nan=False, allow_infinity=infinite),
+    ]
+    others = [st.integers(), st.binary(max_size=2), st.lists(st.integers(), max_size=2)]
+    return [*kinds, st.one_of(*kinds, *others)]
 
 
 @st.composite
-def frames(draw):
-    size, columns = draw(st.sampled_from([0, 1, 2, 5, 24, 60])), []
-    for _ in range(draw(st.integers(1, 4))):
-        pool = draw(st.lists(draw(st.sampled_from(CELLS)) | st.none(), min_size=1, max_size=12))
+def frames(draw, sizes=(0, 1, 2, 5, 24, 60), infinite=True, unique_labels=False):
+    size, columns = draw(st.sampled_from(sizes)), []
+    cells = kinds_of_cell(infinite)
+    labels = st.lists(st.sampled_from(LABELS), min_size=1, max_size=4, unique=unique_labels)
+    for label in draw(labels):
+        pool = draw(st.lists(draw(st.sampled_from(cells)) | st.none(), min_size=1, max_size=12))
         picks = np.random.default_rng(draw(st.integers(0, 99))).integers(len(pool), size=size)
         column = pd.Series([pool[at] for at in picks], dtype=object)
         convert = draw(
@@ -55,7 +61,7 @@ def frames(draw):
         )
         with contextlib.suppress(Exception):  # pandas cannot store every mixture every way
             column = convert(column)
-        columns.append(column.rename(draw(st.sampled_from(["a", "b", "c", 0, ("a", 1)]))))
+        columns.append(column.rename(label))
     return pd.concat(columns, axis=1)
 
 
@@ -97,14 +103,34 @@ def test_no_frame_causes_an_error_or_is_changed(frame):
     pd.testing.assert_frame_equal(frame, before)
 
 
-@given(frames())
+@given(frames(sizes=(FEWEST_ROWS_TO_LEARN, 24, 60, 300), infinite=False, unique_labels=True))
 def test_a_learned_suite_passes_what_it_learned_from(frame):
-    try:
-        suite = dq.suggest(frame)
-    except dq.InputError:
-        return
-    infinite = [one for one in suite.validate(frame).results if "infinity" in one.message]
-    assert infinite or suite.validate(frame).status == "pass", suite.validate(frame)
+    """Infinities are not drawn, since they are a fault even in the batch that was learned from."""
+    run = dq.suggest(frame).validate(frame)
+    assert run.status == "pass", str(run)
+
+
+@given(frames(sizes=(FEWEST_ROWS_TO_LEARN, 60), unique_labels=True), st.sampled_from([-1, 1]))
+def test_only_infinities_stop_the_batch_that_was_learned_from(frame, sign):
+    far = np.random.default_rng(0).normal(size=len(frame))
+    far[3] = sign * np.inf
+    frame = frame.set_axis(list(map(str, frame.columns)), axis=1).assign(far=far)
+    run = dq.suggest(frame).validate(frame)
+    alarms = [one for one in run.results if one.status not in ("pass", "skip")]
+    assert ["far"] in [one.columns for one in alarms]
+    assert not [one.message for one in alarms if "infinity" not in one.message]
+
+
+@given(frames(sizes=(0, 1, 5, FEWEST_ROWS_TO_LEARN - 1), unique_labels=True))
+def test_too_few_rows_are_not_learned_from(frame):
+    with pytest.raises(dq.InputError, match=f"at least {FEWEST_ROWS_TO_LEARN} rows"):
+        dq.suggest(frame)
+
+
+@given(frames(sizes=(FEWEST_ROWS_TO_LEARN, 60)))
+def test_columns_that_share_a_name_are_not_learned_from(frame):
+    with pytest.raises(dq.InputError, match="Several columns are named"):
+        dq.suggest(pd.concat([frame, frame.iloc[:, :1]], axis=1))
 
 
 PIECES = [
