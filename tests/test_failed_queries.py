@@ -24,7 +24,7 @@ def cast_in_polars(table):
 
 
 @pytest.mark.parametrize("cast", [cast_in_duckdb, cast_in_polars], ids=["duckdb", "polars"])
-@pytest.mark.parametrize("place", [2, 3], ids=["between", "last"])
+@pytest.mark.parametrize("place", [0, 2, 3], ids=["first", "between", "last"])
 def test_the_other_columns_keep_their_verdicts_when_a_cast_fails(cast, place):
     frame = pd.DataFrame(GOOD)
     frame.insert(place, "broken", [*map(str, B * 5), "heavy"])

@@ -211,3 +211,11 @@ def test_the_largest_numbers_can_be_learned_and_judged(values):
     frame = values.sample(frac=1, random_state=0).to_frame("x")
     assert dq.suggest(frame).validate(frame).status == "pass"
     assert dq.Suite([dq.UsualSpikes()]).validate(frame).results[0].flagged >= 20
+
+
+def test_durations_of_decades_can_be_learned_and_judged():
+    """A wide margin above them passes the 292 years that nanoseconds can count."""
+    days = np.random.default_rng(0).permutation([0] * 14 + [7000] * 6)
+    frame = pd.DataFrame({"x": pd.to_timedelta(days, "D")})
+    run = dq.suggest(frame).validate(frame)
+    assert run.status == "pass", str(run)
