@@ -16,7 +16,7 @@ from tables import SHAPES, rules
 import dq_outliers as dq
 
 
-def in_python(judge):
+def to_python(judge):
     def prepare(frame, _):
         def validate(suite):
             return judge(suite, frame).status
@@ -61,9 +61,9 @@ def on_the_command_line(frame, folder):
 
 
 INTERFACES = {
-    "native": in_python(dq.Suite.validate),
-    "pandera": in_python(through_pandera),
-    "gx": in_python(through_gx),
+    "native": to_python(dq.Suite.validate),
+    "pandera": to_python(through_pandera),
+    "gx": to_python(through_gx),
     "cli": on_the_command_line,
 }
 

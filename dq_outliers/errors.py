@@ -29,7 +29,7 @@ class InputError(UsageError):
     """A file or table cannot be read."""
 
 
-class Unfit(Exception):
+class PreconditionFailed(Exception):
     """The table lacks what a rule needs, which breaches the rule."""
 
     def __init__(self, message: str, *columns: str) -> None:
@@ -41,5 +41,5 @@ class TooFew(Exception):
     """There is too little data for a rule to judge, which is a warning."""
 
 
-class NotSuited(Exception):
+class NotApplicable(Exception):
     """What a rule chose by itself does not suit it, which is a skip."""

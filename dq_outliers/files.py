@@ -11,7 +11,7 @@ from dq_outliers.errors import InputError
 FilePath = str | os.PathLike[str]
 
 
-def as_text(content: bytes, encoding: str | None = None) -> str:
+def decode_text(content: bytes, encoding: str | None = None) -> str:
     """UTF-8, UTF-16 or Windows-1252, unless another encoding is named."""
     from charset_normalizer import from_bytes
 

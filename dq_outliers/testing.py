@@ -6,8 +6,8 @@ from typing import Any
 
 from dq_outliers.files import FilePath
 from dq_outliers.suite.default import default_suite
-from dq_outliers.suite.run import Run
 from dq_outliers.suite.suite import Suite
+from dq_outliers.validation.run import Run
 
 
 def assert_passes(data: Any, suite: Suite | FilePath | None = None, *, strict: bool = False) -> Run:

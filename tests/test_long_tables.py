@@ -5,12 +5,11 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_info
 
 import dq_outliers as dq
-from dq_outliers.engines import column
-from dq_outliers.engines.memory import MemoryTable
-from dq_outliers.numerics.arrays import BLOCK
+from dq_outliers.engines.memory import column
+from dq_outliers.engines.memory.blocks import BLOCK
+from dq_outliers.engines.memory.table import MemoryTable
 from tests.helpers import flagged, orders, result
 
 LONG = 2 * BLOCK + 777
@@ -103,7 +102,7 @@ def test_duplicate_rows_equal_pandas(rng, columns, text_hashes):
 def test_commonest_text_equals_pandas(rng, text_hashes):
     text = words(rng, 10 * LONG)
     text[:300], text[300:400] = "often", "less often"
-    found = MemoryTable(text.to_frame("text")).commonest("text", 5)[0]
+    found = MemoryTable(text.to_frame("text")).top_values("text", 5)[0]
     assert found[:2] == [("often", 300), ("less often", 100)]
     assert [count for _, count in found] == text.value_counts()[:5].tolist()
 
@@ -136,7 +135,7 @@ def peak(suite, frame):
 
 @pytest.fixture
 def one_thread(monkeypatch):
-    monkeypatch.setattr("dq_outliers.threads.THREADS", 1)
+    monkeypatch.setattr("dq_outliers.engines.memory.threads.THREADS", 1)
 
 
 @pytest.mark.parametrize(
@@ -160,9 +159,3 @@ def test_a_column_rule_needs_three_columns_at_most(million, one_thread, rule):
 def test_a_suite_needs_less_than_the_table(million, one_thread):
     rules = [*dq.default_suite().rules, dq.Mahalanobis(columns=["km", "kg", "fuel"])]
     assert peak(dq.Suite(rules), million) < million.memory_usage().sum()
-
-
-def test_blas_gets_its_threads_back(million):
-    before = threadpool_info()
-    dq.Suite([dq.Hampel()]).validate(million)
-    assert threadpool_info() == before

@@ -7,15 +7,15 @@ import pytest
 from scipy import stats
 
 import dq_outliers as dq
-from dq_outliers.engines.memory import MemoryTable, numbers_of
+from dq_outliers.engines.memory.hashing import text_hashes
+from dq_outliers.engines.memory.table import MemoryTable, numbers_of
 from dq_outliers.numerics.association import associate
+from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
 from dq_outliers.numerics.critical import tietjen_moore
-from dq_outliers.numerics.deletions import after_deletions, deletions
-from dq_outliers.numerics.hashing import text_hashes
+from dq_outliers.numerics.jackknife import deletions, scales_after_deletions
+from dq_outliers.numerics.max_subarray import chunk_sums, max_subarray, max_subarray_bound
 from dq_outliers.numerics.medcouple import medcouple
 from dq_outliers.numerics.selection import select
-from dq_outliers.numerics.shares import most_plausible
-from dq_outliers.numerics.stretches import best_stretch, chunk_sums, stretch_bound
 from tests.helpers import flagged
 
 SHAPES = {
@@ -153,7 +153,9 @@ def test_tietjen_moore_shortcut_holds_its_level(side):
 )
 def test_plausible_counts_follow_the_beta_binomial(size, share, weight):
     expected = stats.betabinom.isf(1e-4, size, share * weight + 0.3, (1 - share) * weight + 0.3)
-    assert most_plausible(size, share, weight, 1e-4) == pytest.approx(expected, rel=0.005, abs=1)
+    assert beta_binomial_upper_bound(size, share, weight, 1e-4) == pytest.approx(
+        expected, rel=0.005, abs=1
+    )
 
 
 @pytest.mark.parametrize("shape", ["heavy", "tied"])
@@ -165,7 +167,7 @@ def test_deletions_equal_the_plain_loop(shape, size, k):
     mad = stats.median_abs_deviation(rests, axis=1)
     assert is_complete
     np.testing.assert_allclose(
-        after_deletions(ordered, chosen),
+        scales_after_deletions(ordered, chosen),
         [rests.std(axis=1, ddof=1), stats.iqr(rests, axis=1), 1.4826 * mad],
         rtol=1e-9,
     )
@@ -178,9 +180,9 @@ def test_best_stretch_equals_kadane_and_keeps_its_bound(seed):
     for gain in gains.tolist():
         running = max(0.0, running + gain)
         best = max(best, running)
-    start, stop, found = best_stretch(gains)
+    start, stop, found = max_subarray(gains)
     assert (found, gains[start:stop].sum()) == pytest.approx((best, best))
-    assert best <= stretch_bound(chunk_sums(gains)) < best + 50
+    assert best <= max_subarray_bound(chunk_sums(gains)) < best + 50
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (2, 3), (4, 4), (3, 300)])

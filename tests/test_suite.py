@@ -147,7 +147,7 @@ def test_a_native_run_loads_no_host_and_no_plotting(tmp_path):
         " dq.default_suite().validate(pandas.DataFrame({'x': range(50)})); print(*sys.modules)"
     )
     loaded = set(python(code, tmp_path).stdout.split())
-    assert "dq_outliers.suite.run" in loaded
+    assert "dq_outliers.validation.run" in loaded
     assert not loaded & {"pandera", "great_expectations", "matplotlib"}
 
 

@@ -15,9 +15,9 @@ from dq_outliers.checks import frames
 from dq_outliers.engines.opening import library_of
 from dq_outliers.engines.types import label_text
 from dq_outliers.rules.base import Rule
-from dq_outliers.suite.result import Result
-from dq_outliers.suite.runner import Part, results_of, table_for
-from dq_outliers.suite.settings import Settings
+from dq_outliers.validation.result import Result
+from dq_outliers.validation.runner import Part, results_of, table_for
+from dq_outliers.validation.settings import Settings
 
 _Options = ParamSpec("_Options")
 _PANDERA_OPTIONS = ("title", "description", "ignore_na", "n_failure_cases", "raise_warning")

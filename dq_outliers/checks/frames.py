@@ -13,7 +13,7 @@ from pandera.constants import CHECK_OUTPUT_KEY
 
 from dq_outliers.engines.opening import library_of
 from dq_outliers.errors import InputError
-from dq_outliers.suite.result import Result
+from dq_outliers.validation.result import Result
 
 
 def unwrapped(check_obj: Any) -> Any:

@@ -13,18 +13,19 @@ from pandera.errors import SchemaError, SchemaErrors, SchemaWarning
 
 from dq_outliers import wording
 from dq_outliers.checks.check import RuleCheck, recorded
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import library_of
 from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import in_python, label_text
+from dq_outliers.engines.types import label_text, to_python
 from dq_outliers.errors import DataQualityError
 from dq_outliers.files import FilePath
 from dq_outliers.rules.catalog import catalog
-from dq_outliers.rules.finding import Finding, Status
-from dq_outliers.suite.result import Origin, Result, result_of
-from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import table_for
-from dq_outliers.suite.settings import Settings
+from dq_outliers.rules.finding import Finding
+from dq_outliers.status import Status
+from dq_outliers.validation.result import Origin, Result, result_of
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import table_for
+from dq_outliers.validation.settings import Settings
 
 _Frame = TypeVar("_Frame")
 
@@ -97,10 +98,11 @@ def _outcome(schema: Any, data: Any, given: dict[str, Any]) -> _Outcome:
         if library_of(data) == "pyspark"
         else _ordinary(schema, table, errors, said)
     )
-    results += [
-        result_of(name, status, Origin(finding, table, settings.redact), settings)
-        for name, status, finding in found
-    ]
+    with wording.redacting(settings.redact):
+        results += [
+            result_of(name, status, Origin(finding, table, settings.redact), settings)
+            for name, status, finding in found
+        ]
     return _Outcome(
         Run(settings.name, table.run([lambda: table.row_count])[0], results),
         validated,
@@ -183,14 +185,14 @@ def _breach(error: Any, table: Table) -> Finding:
                 f"{wording.named(label_text(cases))} is not in the {lacking}.",
                 table.row_count,
             )
-        detail = wording.marked(str(error).strip().partition("\n")[0][:300])
+        detail = wording.quoting(str(error).strip().partition("\n")[0][:300])
         return Finding("breach", columns, f"{subject} fails {test}: {detail}", table.row_count)
     output = error.check_output
     if isinstance(output, pd.Series) and len(output) == table.row_count:
         rows = np.flatnonzero(~output.to_numpy(bool, na_value=True))
     else:
         rows = np.flatnonzero(table.frame.index.isin(cases["index"]))
-    example = wording.cell(in_python(cases["failure_case"].iloc[0]))
+    example = wording.cell(to_python(cases["failure_case"].iloc[0]))
     message = (
         f"{subject} fails {test} in {wording.counted(len(rows) or len(cases), 'row')},"
         f" such as {example}."
@@ -211,7 +213,7 @@ def _spark_errors(validated: Any) -> Iterator[tuple[str, Status, Finding]]:
                         Finding(
                             "breach",
                             [str(error["column"])],
-                            wording.marked(str(error["error"])[:300]),
+                            wording.quoting(str(error["error"])[:300]),
                             1,
                         ),
                     )

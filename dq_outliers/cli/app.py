@@ -198,5 +198,5 @@ def main() -> None:
         return
     finally:
         gc.freeze()  # or the interpreter would search every object for garbage as it exits
-    typer.echo(f"dq-outliers: {wording.finished(reason)}", err=True)
+    typer.echo(f"dq-outliers: {wording.printable(reason)}", err=True)
     sys.exit(2)

@@ -13,12 +13,12 @@ from typing import Any
 import pyarrow as pa
 
 from dq_outliers import limits
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.opening import require_extra
-from dq_outliers.engines.pushdown.sql_table import SqlTable
+from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.errors import InputError, UsageError
-from dq_outliers.files import as_text
+from dq_outliers.files import decode_text
 from dq_outliers.reading.delimited import read_delimited
 from dq_outliers.reading.files import is_parquet, read
 from dq_outliers.reading.values import Conventions
@@ -113,18 +113,20 @@ def _csv_on_disk(connection: Any, path: Path, options: Options) -> Any:
     """
     with pa.input_stream(str(path)) as file:
         start = file.read(_HEAD_BYTES)
-    text = as_text(start[: start.rfind(b"\n") + 1] if len(start) == _HEAD_BYTES else start)
+    text = decode_text(start[: start.rfind(b"\n") + 1] if len(start) == _HEAD_BYTES else start)
     head = read_delimited(
         text, options["delimiter"], Conventions(options["decimal"], options["date_order"])
     )
     table, notes = MemoryTable(head), FileNotes.of(head)
-    if notes.has_faults or notes.ambiguous:
+    if notes.has_faults or notes.ambiguities:
         found = Suite([FileStructure()]).validate(head).results[0].message
-        raise InputError(f"Cannot read {path}: {next(iter(notes.ambiguous.values()), found)}")
+        raise InputError(
+            f"Cannot read {path}: {next(map(notes.explain_ambiguity, notes.ambiguities), found)}"
+        )
     kinds = {"number": "DOUBLE", "date": "TIMESTAMP", "boolean": "BOOLEAN"}
     columns = {name: kinds.get(table.type_of(name).kind, "VARCHAR") for name in table.names}
     columns |= {name: "BIGINT" for name in table.names if table.column(name).units.origin}
-    columns |= {name: "VARCHAR" for name in table.names if not table.present(name)[0]}
+    columns |= {name: "VARCHAR" for name in table.names if not table.non_null_count(name)[0]}
     return connection.read_csv(
         glob.escape(str(path)),
         auto_detect=False,

@@ -10,17 +10,17 @@ from typing import Any
 
 from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
 from dq_outliers.cli.screen import show, working
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.errors import UsageError
 from dq_outliers.files import write_whole
 from dq_outliers.report import terminal
 from dq_outliers.report.ci import as_junit, as_markdown
-from dq_outliers.report.flagged_rows import flagged_rows
 from dq_outliers.rules.judging import Progress
 from dq_outliers.suite.default import default_suite
-from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import table_for
 from dq_outliers.suite.suite import Suite
+from dq_outliers.validation.flagged_rows import flagged_rows
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import table_for
 
 _WRITERS: dict[str, Callable[[Run, bool], str]] = {
     "json": lambda run, _: json.dumps(run.to_dict(), indent=1, allow_nan=False) + "\n",

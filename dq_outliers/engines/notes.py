@@ -1,42 +1,76 @@
-"""What the reader found wrong with a file, carried along with the frame that it returns."""
+"""What the reader found out about a file, carried along with the frame that it returns.
+
+`dq.read` gives a plain frame, which may reach a rule through pandera or GX. Its `attrs` are the
+only place that travels with it.
+"""
 
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from dq_outliers import wording
 
 _ATTRIBUTE = "dq_outliers"
+_HOW_TO_SETTLE = {
+    "decimal": "the mark may be a decimal one or may group thousands."
+    " Give the decimal mark with --decimal (`decimal` in Python).",
+    "date_order": "the day or the month may come first."
+    " Say which with --date-order dmy or mdy (`date_order` in Python).",
+}
+
+
+class Ambiguity(NamedTuple):
+    """A cell that can be read in two ways, and the reader's option that would settle it."""
+
+    option: Literal["decimal", "date_order"]
+    example: str
 
 
 @dataclass(frozen=True)
 class FileNotes:
+    """The layout of a file, and its faults."""
+
     from_file: bool = False
     delimiter: str = ""
     header_line: int = 0
     width: int = 0
+    """How many fields the header has."""
     ragged: list[list[int]] = field(default_factory=list)
     """The line and the number of fields of each row that does not match the header."""
     totals: int | None = None
     """The line of a last row that is labelled as a total."""
     repeated: dict[str, int] = field(default_factory=dict)
-    ambiguous: dict[str, str] = field(default_factory=dict)
-    """For each column left as text because it can be read in two ways, what to tell the user."""
+    """How many columns share each name that is not unique."""
+    ambiguities: dict[str, Ambiguity] = field(default_factory=dict)
+    """The columns that were left as text because they can be read in two ways."""
 
     @property
     def has_faults(self) -> bool:
+        """Whether `file_structure` has something to report."""
         return bool(self.ragged or self.repeated or self.totals)
 
+    def explain_ambiguity(self, name: str) -> str | None:
+        """What to tell the user about a column, if it can be read in two ways."""
+        if name not in self.ambiguities:
+            return None
+        option, example = self.ambiguities[name]
+        return (
+            f"{wording.named(name)} is ambiguous: in {wording.cell(example)},"
+            f" {_HOW_TO_SETTLE[option]}"
+        )
+
     def attach(self, frame: Any) -> None:
-        # As text, because pandas copies attrs at every step and stores them in Parquet files.
+        """Store the notes as text, since pandas copies `attrs` at every step and into Parquet."""
         frame.attrs[_ATTRIBUTE] = json.dumps(asdict(self))
 
     @classmethod
     def of(cls, frame: Any) -> FileNotes:
-        return _parsed(frame.attrs.get(_ATTRIBUTE, "{}"))
-
-
-@lru_cache(maxsize=2)
-def _parsed(text: str) -> FileNotes:
-    return FileNotes(**json.loads(text))
+        """The notes of a frame. They are empty unless it came from `dq.read`."""
+        stored = json.loads(frame.attrs.get(_ATTRIBUTE, "{}"))
+        known = {one.name: stored[one.name] for one in fields(cls) if one.name in stored}
+        known["ambiguities"] = {
+            name: Ambiguity(*one) for name, one in stored.get("ambiguities", {}).items()
+        }
+        return cls(**known)

@@ -13,7 +13,8 @@ import numpy as np
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import Units
 from dq_outliers.numerics.arrays import Floats, Ints, next_above
-from dq_outliers.numerics.peeling import Core, Tails
+from dq_outliers.numerics.moments import Moments
+from dq_outliers.numerics.sequential_esd import Tails
 
 MAD_TO_SIGMA = 1.4826
 _MEAN_DEVIATION_TO_SIGMA = 1.2533
@@ -54,7 +55,7 @@ class Summary(NamedTuple):
     high: Floats
 
 
-class Moments(NamedTuple):
+class MeanAndDeviation(NamedTuple):
     mean: Floats
     deviation: Floats
 
@@ -72,7 +73,7 @@ class Numbers(ABC):
     def summary(self) -> Summary: ...
 
     @abstractmethod
-    def moments(self) -> Moments: ...
+    def moments(self) -> MeanAndDeviation: ...
 
     @abstractmethod
     def at_ranks(self, ranks: Ints) -> Floats:
@@ -120,9 +121,9 @@ class Numbers(ABC):
         median: Floats = self.quantiles([0.5])[0]
         return median
 
-    def noise(self, level: Floats) -> Floats:
+    def rounding_tolerance(self, level: Floats) -> Floats:
         """The greatest difference that rounding alone can make near a value."""
-        return self.units.type.noise * np.abs(level)
+        return self.units.type.rounding_tolerance * np.abs(level)
 
     @shared
     def robust_scale(self) -> Floats:
@@ -132,7 +133,7 @@ class Numbers(ABC):
         or at most 1%) they cannot be their own yardstick, and the mean deviation bounds it.
         """
         median = self.median()
-        distances, noise = self.distances(median), self.noise(median)
+        distances, noise = self.distances(median), self.rounding_tolerance(median)
         mad = distances.median()
         if not (mad <= noise).any():
             return MAD_TO_SIGMA * mad
@@ -147,7 +148,7 @@ class Numbers(ABC):
     def interquartile(self) -> Floats:
         """Q3 - Q1 or, where ties make that zero, its equivalent from `robust_scale`."""
         first, third = self.quantiles([0.25, 0.75])
-        tied = third - first <= self.noise(third)
+        tied = third - first <= self.rounding_tolerance(third)
         width: Floats = third - first
         return np.where(tied, 1.349 * self.robust_scale(), width) if tied.any() else width
 
@@ -167,14 +168,14 @@ class Numbers(ABC):
         for group, count in enumerate(map(int, self.count)):
             if count <= 2 * depth:
                 values = [*ends[: min(depth, count), group], *ends[3 * depth - count :, group]]
-                tails.append(Tails(np.array(values), Core(0, 0.0, 0.0)))
+                tails.append(Tails(np.array(values), Moments(0, 0.0, 0.0)))
                 continue
             inside = int(inner.count[group])
             root = deviation[group] * np.sqrt(inside - 1) if inside > 1 else 0.0
             low_ties = min(int(up_to_low[group]) - depth, count - 2 * depth)
             high_ties = count - 2 * depth - inside - low_ties
-            core = Core(inside, mean[group], root).joined(Core(low_ties, low[group], 0.0))
-            tails.append(Tails(ends[:, group], core.joined(Core(high_ties, high[group], 0.0))))
+            core = Moments(inside, mean[group], root).joined(Moments(low_ties, low[group], 0.0))
+            tails.append(Tails(ends[:, group], core.joined(Moments(high_ties, high[group], 0.0))))
         return tails
 
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from dq_outliers import limits
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.pushdown.source import Source
-from dq_outliers.engines.pushdown.sql_table import SqlTable
+from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import InputError
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.types import in_python
+from dq_outliers.engines.types import to_python
 
 if TYPE_CHECKING:
-    from dq_outliers.engines.memory import MemoryTable
+    from dq_outliers.engines.memory.table import MemoryTable
 
 LINE, SHEET_ROW = "line", "sheet row"
 
@@ -37,7 +37,7 @@ class RowNames:
             return wording.plain(row)
         label = index[row]
         parts = label if isinstance(label, tuple) else (label,)
-        text = ", ".join(wording.plain(in_python(part)) for part in parts)
+        text = ", ".join(wording.plain(to_python(part)) for part in parts)
         return text if index.is_unique else f"{text} (position {row:,})"
 
     def keys(self, row: int, names: Sequence[str]) -> list[str]:

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import pandas as pd
 
 from dq_outliers import wording
+from dq_outliers.caching import cached_attribute
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.types import PLURALS, ColumnType, moment_in
-from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Bools, Computed, Floats, Ints, greatest
+from dq_outliers.errors import PreconditionFailed
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, LazyArray, top_positions
 from dq_outliers.numerics.ellipsoid import Ellipsoid
-from dq_outliers.threads import cached
 
 if TYPE_CHECKING:
-    from dq_outliers.engines.memory import MemoryTable
+    from dq_outliers.engines.memory.table import MemoryTable
     from dq_outliers.engines.numbers import Numbers
 
 _Answer = TypeVar("_Answer")
@@ -55,7 +55,7 @@ class Condition(NamedTuple):
             values = tuple(map(convert, self.values))
             return Condition(self.column, values, convert(self.low), convert(self.high))
         except ValueError:
-            raise Unfit(
+            raise PreconditionFailed(
                 f"`where` gives a value that {wording.named(self.column)} cannot hold:"
                 f" it holds {PLURALS[column.kind]}.",
                 self.column,
@@ -69,16 +69,16 @@ class Flags:
     count: int
     source: MemoryTable
     rows: Ints
-    badness: Floats | Computed
+    badness: Floats | LazyArray
     groups: Ints | None = None
 
     def worst(self, most: int) -> Ints:
         """Indices into `rows`, worst first; equally bad rows keep their order."""
-        return self._ranked[:most] if most <= _RANKED else greatest(self.badness, most)
+        return self._ranked[:most] if most <= _RANKED else top_positions(self.badness, most)
 
-    @cached
+    @cached_attribute
     def _ranked(self) -> Ints:
-        return greatest(self.badness, _RANKED)
+        return top_positions(self.badness, _RANKED)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Table(ABC):
     def numbers(self, name: str) -> Numbers: ...
 
     @abstractmethod
-    def present(self, name: str) -> Ints:
+    def non_null_count(self, name: str) -> Ints:
         """How many cells are not missing."""
 
     @abstractmethod
@@ -151,7 +151,7 @@ class Table(ABC):
         """Whether two cells that are not missing differ."""
 
     @abstractmethod
-    def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
+    def top_values(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
         """The commonest values and their counts, missing cells aside."""
 
     @abstractmethod
@@ -190,6 +190,6 @@ class Table(ABC):
         """Within a task, ask independent questions, so that an engine can answer them together."""
         return [ask(item) for item in items]
 
-    def strays(self, name: str) -> Flags | None:
+    def type_mismatches(self, name: str) -> Flags | None:
         """The cells of a column of numbers or dates that are something else."""
         return None

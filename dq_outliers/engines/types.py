@@ -33,12 +33,12 @@ _LONGEST_SECONDS = 9e12
 class ColumnType:
     kind: Kind
     integer: bool = False
-    noise: float = 4 * EPSILON
+    rounding_tolerance: float = 4 * EPSILON
     """The relative difference that rounding alone can make."""
     zone: dt.tzinfo | None = None
 
 
-FLOAT32 = ColumnType("number", noise=2 * float(np.finfo(np.float32).eps))
+FLOAT32 = ColumnType("number", rounding_tolerance=2 * float(np.finfo(np.float32).eps))
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
-def in_python(value: Any) -> Any:
+def to_python(value: Any) -> Any:
     """A numpy number as Python's own."""
     if isinstance(value, np.float32):
         return float(str(value))

@@ -10,9 +10,9 @@ from great_expectations.expectations.metadata_types import FailureSeverity
 
 from dq_outliers import wording
 from dq_outliers.expectations.expectation import META
-from dq_outliers.rules.finding import Status
-from dq_outliers.suite.result import Result
-from dq_outliers.suite.run import Run
+from dq_outliers.status import Status
+from dq_outliers.validation.result import Result
+from dq_outliers.validation.run import Run
 
 
 class DataDocsAction(ValidationAction):
@@ -57,7 +57,8 @@ def run_of(result: Any) -> Run:
     ]
     outcomes.sort(key=lambda one: _stored(one).get("place", len(outcomes)))
     redact = any(_stored(one).get("suite", {}).get("redact") for one in outcomes)
-    results = [one for outcome in outcomes for one in _results(outcome, redact)]
+    with wording.redacting(redact):
+        results = [one for outcome in outcomes for one in _results(outcome)]
     if not results:
         results = [
             Result("suite", [], "fail", "Nothing was judged: the suite has no expectations.")
@@ -74,7 +75,7 @@ def _stored(outcome: Any) -> dict[str, Any]:
     return stored
 
 
-def _results(outcome: Any, redact: bool) -> list[Result]:
+def _results(outcome: Any) -> list[Result]:
     if run := getattr(outcome, "dq_run", None):
         return list(run.results)
     if META in outcome.meta:  # read back from a store
@@ -101,7 +102,7 @@ def _results(outcome: Any, redact: bool) -> list[Result]:
     if raised := [i for i in infos if hasattr(i, "get") and i.get("raised_exception")]:
         status, message = (
             "error",
-            f"{message}: {wording.marked(str(raised[0]['exception_message'])[:300])}",
+            f"{message}: {wording.quoting(str(raised[0]['exception_message'])[:300])}",
         )
     elif found.get("unexpected_count"):
         examples = [wording.cell(value) for value in found.get("partial_unexpected_list", [])[:3]]
@@ -110,4 +111,4 @@ def _results(outcome: Any, redact: bool) -> list[Result]:
     elif "observed_value" in found:
         message += f": the observed value is {wording.cell(found['observed_value'])}"
     counts = found.get("element_count") or 0, found.get("unexpected_count") or 0
-    return [Result(config.type, columns, status, wording.finished(f"{message}.", redact), *counts)]
+    return [Result(config.type, columns, status, wording.printable(f"{message}."), *counts)]

@@ -13,18 +13,18 @@ from great_expectations.expectations.model_field_types import ConditionParser
 from great_expectations.expectations.row_conditions import RowConditionType
 from pydantic import ValidationError
 
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.expectations import host
 from dq_outliers.expectations.formats import result_in_format
 from dq_outliers.expectations.renderers import Renderers
 from dq_outliers.rules.base import RowRule, Rule
-from dq_outliers.suite.details import chart_of
-from dq_outliers.suite.mistakes import describe
-from dq_outliers.suite.result import ALARMS, worst
-from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import Part, results_of, table_for
-from dq_outliers.suite.settings import Settings
+from dq_outliers.status import ALARMS, worst
+from dq_outliers.validation.details import chart_of
+from dq_outliers.validation.mistakes import describe
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import Part, results_of, table_for
+from dq_outliers.validation.settings import Settings
 
 META = "dq_outliers"
 CLASSES: dict[str, type[RuleExpectation]] = {}
@@ -139,7 +139,7 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         records = host.records_of(execution_engine, domain)
         whole = table = _table(records.data, rule, settings, host.shared_in(execution_engine))
         if records.rows is not None and isinstance(whole, MemoryTable):
-            table = whole.part(records.rows)
+            table = whole.take(records.rows)
         results = results_of([rule], table, settings, Part(**stored.get("part", {})))
         run = Run(settings.name, whole.run([lambda: whole.row_count])[0], results)
         status = worst(result.status for result in results)

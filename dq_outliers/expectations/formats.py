@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import in_python
+from dq_outliers.engines.types import to_python
 from dq_outliers.expectations import host
 from dq_outliers.rules.finding import united
-from dq_outliers.suite.plain import jsonable
-from dq_outliers.suite.result import ALARMS, Result
+from dq_outliers.status import ALARMS
+from dq_outliers.validation.result import Result
+from dq_outliers.validation.strict_json import jsonable
 
 
 def result_in_format(
@@ -80,7 +81,7 @@ def _listed(result: Result, flags: Any, form: dict[str, Any]) -> dict[str, Any]:
         listed["unexpected_index_list"] = cells([*names, *id_names])
     elif source.positional:
         listed["unexpected_index_list"] = [
-            jsonable(in_python(label)) for label in source.frame.index[rows].tolist()
+            jsonable(to_python(label)) for label in source.frame.index[rows].tolist()
         ]
     if form.get("include_unexpected_rows") and not redact:
         listed["unexpected_rows"] = cells(source.names)

@@ -61,7 +61,7 @@ def records_of(engine: Any, domain: dict[str, Any]) -> Records:
     selected = engine.get_domain_records(domain)
     if not hasattr(engine, "get_connection"):
         return Records(selected)
-    from dq_outliers.engines.pushdown.sql_table import SqlTable
+    from dq_outliers.engines.sql_table import SqlTable
 
     return Records(SqlTable(engine.engine, _with_columns(engine, whole, selected)))
 

@@ -14,9 +14,9 @@ from great_expectations.data_context.types.base import (
 from dq_outliers.expectations import host
 from dq_outliers.expectations.checkpoints import run_of
 from dq_outliers.expectations.expectation import CLASSES, META
-from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import Part
 from dq_outliers.suite.suite import Suite
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import Part
 
 
 def suite_of(suite: Suite) -> gx.ExpectationSuite:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dq_outliers.learning.batches import labelled_batches
-from dq_outliers.suite.run import Run
 from dq_outliers.suite.suite import Suite
+from dq_outliers.validation.run import Run
 
 
 def backtest(

@@ -7,9 +7,9 @@ from typing import Any
 
 from dq_outliers import wording
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import as_pandas
-from dq_outliers.errors import InputError, Unfit
+from dq_outliers.errors import InputError, PreconditionFailed
 from dq_outliers.rules.base import require
 
 
@@ -39,8 +39,8 @@ def _cut(batch: Any, by: list[str]) -> Iterator[tuple[str, Any]]:
         require(table, by)
         grouped = table.fetch([], by).view((), tuple(by))
         parts = grouped.parts()
-    except Unfit as reason:
-        raise InputError(wording.finished(str(reason))) from None
+    except PreconditionFailed as reason:
+        raise InputError(wording.printable(str(reason))) from None
     for group, part in enumerate(parts):
         values = zip(by, grouped.groups.key(group), strict=True)
         yield wording.printable(", ".join(f"{n}={v}" for n, v in values)), frame.iloc[part.rows]

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.caching import cached_attribute
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import InputError
 from dq_outliers.learning.history import Seen
 from dq_outliers.learning.lessons import FEWEST_VALUES
 from dq_outliers.learning.moving import why_it_moves
-from dq_outliers.threads import cached
 
 
 class ColumnHistory:
@@ -22,15 +22,17 @@ class ColumnHistory:
 
     def __init__(self, name: str, tables: Mapping[str, MemoryTable]) -> None:
         seen = [Seen(label, table, name) for label, table in tables.items() if table.has(name)]
-        if doubt := seen[0].table.notes.ambiguous.get(name):
-            raise InputError(wording.finished(doubt))
+        if doubt := seen[0].table.notes.explain_ambiguity(name):
+            raise InputError(wording.printable(doubt))
         kinds = Counter(one.kind for one in seen if one.present)
         self.name, self.kind = name, max(kinds, key=kinds.__getitem__, default="other")
         self.batches = [one for one in seen if one.kind == self.kind or not one.present]
-        has_strays = np.mean([one.table.strays(name) is not None for one in self.batches]) > 0.3
+        has_strays = (
+            np.mean([one.table.type_mismatches(name) is not None for one in self.batches]) > 0.3
+        )
         self.type = "any" if self.kind == "other" or has_strays else self.kind
 
-    @cached
+    @cached_attribute
     def filled(self) -> list[Seen]:
         """The batches whose values can be learned from. None, if the next may well have no values."""
         filled = [
@@ -43,7 +45,7 @@ class ColumnHistory:
         # Every rule for numbers would warn of a column that always has some text in it.
         return [] if is_sparse or is_short or self.type == "any" else filled
 
-    @cached
+    @cached_attribute
     def moves(self) -> str | None:
         return why_it_moves(self.filled) if self.filled else None
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.caching import cached_attribute
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.types import Kind
-from dq_outliers.numerics.arrays import Floats, Ints, at_shares
-from dq_outliers.threads import cached
+from dq_outliers.numerics.arrays import Floats, Ints, nearest_quantiles
 
 _POOLED = 200_000
 _COMMONEST = 16
@@ -25,25 +25,25 @@ class Seen:
     def __init__(self, label: str, table: MemoryTable, name: str) -> None:
         self.label, self.table, self.name = label, table, name
         self.kind: Kind = table.type_of(name).kind
-        self.present = int(table.present(name)[0])
+        self.present = int(table.non_null_count(name)[0])
 
-    @cached
+    @cached_attribute
     def ordered(self) -> Floats:
         """Sorted finite values, counted from zero whatever origin the batch has."""
-        values = (column := self.table.column(self.name)).ordered()
+        values = (column := self.table.column(self.name)).sorted_finite()
         values += float(column.units.origin)
         return values
 
-    @cached
+    @cached_attribute
     def commonest(self) -> dict[Any, int]:
-        return dict(self.table.commonest(self.name, _COMMONEST)[0])
+        return dict(self.table.top_values(self.name, _COMMONEST)[0])
 
     @property
     def top_share(self) -> float:
         return max(self.commonest.values(), default=1) / max(self.present, 1)
 
     def quantiles(self, shares: Sequence[float]) -> Floats:
-        return at_shares(self.ordered, shares)
+        return nearest_quantiles(self.ordered, shares)
 
 
 def pooled(column: Sequence[Seen]) -> Floats:

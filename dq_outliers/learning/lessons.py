@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dq_outliers.engines.memory import numbers_of
+from dq_outliers.engines.memory.table import numbers_of
 from dq_outliers.engines.table import Condition
 from dq_outliers.engines.types import ColumnType, Units
 from dq_outliers.learning.history import (
@@ -23,7 +23,7 @@ from dq_outliers.learning.history import (
     to_step,
     weight_of,
 )
-from dq_outliers.numerics.arrays import Floats, at_shares, decimal_places
+from dq_outliers.numerics.arrays import Floats, decimal_places, nearest_quantiles
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.learned.range import Range
@@ -45,7 +45,7 @@ def missing(column: Sequence[Seen], alpha: float, beside: str | None = None) -> 
     name = column[0].name
     tables = [seen.table.view((Condition(beside),)) if beside else seen.table for seen in column]
     sizes = np.array([max(table.row_count, 1) for table in tables])
-    gaps = np.array([table.row_count - table.present(name)[0] for table in tables])
+    gaps = np.array([table.row_count - table.non_null_count(name)[0] for table in tables])
     share, weight = significant(gaps.sum() / sizes.sum(), 3), significant(weight_of(gaps, sizes))
     rule = UsualMissing(columns=[name], beside=beside, share=share, weight=weight, alpha=alpha)
     return rule if share < 1 else None, int((gaps / sizes).argmax())
@@ -55,7 +55,7 @@ def plausible_range(column: Sequence[Seen], alpha: float) -> Lesson:
     """Far wider than anything seen, since a single row breaches it."""
     ordered = pooled(column)
     fences = adaptive_fences(numbers_of(ordered, is_sorted=True), alpha)
-    median = float(at_shares(ordered, [0.5])[0])
+    median = float(nearest_quantiles(ordered, [0.5])[0])
     lower = -_plausible_top(-ordered[::-1], -median, -fences.lower[0])
     upper = _plausible_top(ordered, median, fences.upper[0])
     steps = [
@@ -101,8 +101,8 @@ def open_range(column: Sequence[Seen], alpha: float, drifts: bool) -> Lesson:
 
 
 def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
-    top, shoulder = ordered[-1], at_shares(ordered, [0.95])[0]
-    reach = max(top - median, 0.1 * (median - at_shares(ordered, [0.01])[0]))
+    top, shoulder = ordered[-1], nearest_quantiles(ordered, [0.95])[0]
+    reach = max(top - median, 0.1 * (median - nearest_quantiles(ordered, [0.01])[0]))
     # A tail of only a few values says little of how far it goes.
     least = 3 if np.count_nonzero(ordered > median) >= max(50, len(ordered) / 5) else 20
     bound = median + np.clip(fence - median, least * reach, 20 * reach)
@@ -110,7 +110,7 @@ def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
         return float(bound)
     # These values keep to one side of zero, and will unless their tail is heading across it.
     heading = top + 3 * (top - shoulder)
-    far, near = at_shares(ordered, [0.01, 0.99])
+    far, near = nearest_quantiles(ordered, [0.01, 0.99])
     is_skewed = median - far > 1.8 * (near - median)
     if np.count_nonzero(np.diff(ordered)) < 20 if heading < 0 else is_skewed:
         heading = 0.0  # small counts may reach zero, and amounts crowd against it without crossing
@@ -124,7 +124,9 @@ def _plausible_top(ordered: Floats, median: float, fence: float) -> float:
 def levels(column: Sequence[Seen], alpha: float) -> Lesson:
     ordered = pooled(column)
     slack = significant(_NEGLIGIBLE * numbers_of(ordered, is_sorted=True).interquartile()[0], 1)
-    knots = np.array([to_step(knot, slack / 2) for knot in at_shares(ordered, SHARES)], object)
+    knots = np.array(
+        [to_step(knot, slack / 2) for knot in nearest_quantiles(ordered, SHARES)], object
+    )
     sizes = np.array([len(seen.ordered) for seen in column])
     bounds = knots.astype(float)
     under = np.array([np.searchsorted(seen.ordered, bounds - slack) for seen in column])

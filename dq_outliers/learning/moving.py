@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_outliers.engines.cells import DATE_LIKE, matching
-from dq_outliers.engines.column import as_text
+from dq_outliers.engines.text import DATE_PATTERN, arrow_strings, matches_regex
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.learning.history import Seen
 from dq_outliers.rules.roles import IDENTIFIER, role_of
@@ -49,7 +48,7 @@ def _never_changes(column: Sequence[Seen]) -> bool:
 
 def _text_that_moves(column: Sequence[Seen], largest: Seen) -> str | None:
     codes, values = largest.table.at_most(50_000).column(largest.name).codes()
-    if matching(as_text(values[:1000]), DATE_LIKE).mean() > 0.9:
+    if matches_regex(arrow_strings(values[:1000]), DATE_PATTERN).mean() > 0.9:
         return "a date"
     in_blocks = np.count_nonzero(np.diff(codes[codes >= 0])) < len(values) <= largest.present / 5
     recurs = len(column) > 1 and set(column[0].commonest) & set(column[-1].commonest)

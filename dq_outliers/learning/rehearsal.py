@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.learning.history import Seen
 from dq_outliers.learning.lessons import FEWEST_VALUES, Lesson
 from dq_outliers.rules.base import Rule
@@ -23,7 +23,7 @@ class Rehearsal:
     def __init__(self, tables: Mapping[str, MemoryTable]) -> None:
         self.tables = tables
         self._heads = {
-            label: table.part(np.arange(_REHEARSED_ROWS))
+            label: table.take(np.arange(_REHEARSED_ROWS))
             if table.row_count > _REHEARSED_ROWS
             else table
             for label, table in tables.items()
@@ -70,8 +70,11 @@ class Rehearsal:
 
     def _doubt(self, label: str, finding: Finding) -> None:
         # The reason goes into the suite, which holds no raw values.
-        self.doubts.setdefault(label, []).append(wording.finished(finding.message, redact=True))
+        self.doubts.setdefault(label, []).append(wording.printable(finding.message))
 
 
 def _breach(rule: Rule, table: MemoryTable) -> Finding | None:
-    return next((found for _, found in judge([rule], table) if rule.status(found) == "fail"), None)
+    with wording.redacting(True):
+        return next(
+            (found for _, found in judge([rule], table) if rule.status(found) == "fail"), None
+        )

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.learning.history import Seen, pooled, significant, to_step, weight_of
 from dq_outliers.learning.lessons import FEWEST_VALUES, Lesson
-from dq_outliers.numerics.arrays import at_shares, greatest
-from dq_outliers.numerics.association import uniform_scores
+from dq_outliers.numerics.arrays import nearest_quantiles, top_positions
+from dq_outliers.numerics.association import rank_scores
 from dq_outliers.rules.learned.usual_relation import SHARES, UsualRelation, gaps_between
 
 _RELATED, _CLOSE = 0.65, 0.9
@@ -52,7 +52,9 @@ def missing_together(columns: Mapping[str, Sequence[Seen]]) -> dict[str, str]:
 def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str, bool]]:
     """Each column with its closest partners, and whether they rise together."""
     names = [
-        name for name, column in columns.items() if len(set(at_shares(pooled(column), SHARES))) >= 4
+        name
+        for name, column in columns.items()
+        if len(set(nearest_quantiles(pooled(column), SHARES))) >= 4
     ]
     if len(names) < 2:
         return []
@@ -60,7 +62,7 @@ def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str,
     if not tables:
         return []
     values = np.vstack([table.matrix(names) for table in tables])
-    scores = np.column_stack([uniform_scores(column) for column in values.T])
+    scores = np.column_stack([rank_scores(column) for column in values.T])
     present = np.isfinite(values).astype(np.float32)
     together = present.T @ present
     correlations = np.where(
@@ -71,7 +73,7 @@ def related_pairs(columns: Mapping[str, Sequence[Seen]]) -> list[tuple[str, str,
     pairs = {
         (min(at, int(other)), max(at, int(other)))
         for at, row in enumerate(np.abs(correlations))
-        for place, other in enumerate(greatest(row, 3))
+        for place, other in enumerate(top_positions(row, 3))
         if row[other] >= (_CLOSE if place else surely)
     }
     chosen = sorted(pairs, key=lambda pair: -abs(correlations[pair]))[: max(3, len(columns))]
@@ -82,7 +84,7 @@ def relation(column: Sequence[Seen], alpha: float, other: Sequence[Seen], rising
     names = [column[0].name, other[0].name]
     quantiles = []
     for seen in (column, other):
-        knots = at_shares(pooled(seen), SHARES)
+        knots = nearest_quantiles(pooled(seen), SHARES)
         quantiles.append(
             [to_step(knot, np.diff(np.unique(knots)).min(initial=np.inf) / 20) for knot in knots]
         )

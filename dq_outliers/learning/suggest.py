@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.memory.threads import map_threads, threads_for
 from dq_outliers.engines.opening import open_table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import DataQualityWarning, InputError
@@ -30,7 +31,6 @@ from dq_outliers.rules.base import Rule
 from dq_outliers.rules.learned.column_types import ColumnTypes
 from dq_outliers.rules.learned.usual_missing import UsualMissing
 from dq_outliers.suite.suite import Suite
-from dq_outliers.threads import in_threads, threads_for
 
 Section = tuple[str, Sequence[Rule | None]]
 """A comment, and the rules under it."""
@@ -95,7 +95,7 @@ class _Learner:
         self._sizes = [table.row_count for table in rehearsal.tables.values()]
         self._threads = threads_for(max(self._sizes))
         self._columns, self._optional = columns_of(rehearsal.tables)
-        is_steady = in_threads(lambda column: column.is_steady, self._columns, self._threads)
+        is_steady = map_threads(lambda column: column.is_steady, self._columns, self._threads)
         steady = [column for column, ok in zip(self._columns, is_steady, strict=True) if ok]
         self._numbers = {column.name: column.filled for column in steady if column.kind == "number"}
         self._pairs = related_pairs(self._numbers)
@@ -128,7 +128,7 @@ class _Learner:
                 [lightest and lightest.model_copy(update={"columns": list(complete)})],
             ),
         ]
-        by_column = in_threads(self._of_values, self._columns, self._threads)
+        by_column = map_threads(self._of_values, self._columns, self._threads)
         for column, rules in zip(self._columns, by_column, strict=True):
             name, note = (
                 column.name,

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from dq_outliers.threads import in_threads
+from dq_outliers.numerics.chunks import CHUNK, chunks, position_type, search_chunks
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -19,13 +19,10 @@ Reader = Callable[[slice | Ints], Floats]
 """Gives the values at some positions. NaN stands for a value that takes no part."""
 
 EPSILON = float(np.finfo(float).eps)
-BLOCK = 1 << 17
-
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
-class Computed:
+class LazyArray:
     """Stands in for a long array that is cheaper to compute again than to keep."""
 
     read: Reader
@@ -38,50 +35,15 @@ class Computed:
         return self.read(rows)
 
 
-def blocks(length: int, size: int = BLOCK) -> list[slice]:
-    """There is always at least one."""
-    return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
-
-
-def by_block(work: Callable[[slice], _Answer], length: int, size: int = BLOCK) -> list[_Answer]:
-    """The answer for each block of positions, in order."""
-    if length <= size:
-        return [work(slice(0, length))]
-    every = blocks(length, size)
-    shares = [every[start : start + 2] for start in range(0, len(every), 2)]
-    answers = in_threads(lambda share: [work(block) for block in share], shares, len(shares) // 2)
-    return [answer for share in answers for answer in share]
-
-
-def filled(
-    work: Callable[[slice], Any], length: int, dtype: DTypeLike = float, size: int = BLOCK
-) -> NDArray[Any]:
-    """One array of each block's answers, so that no intermediate one has the whole length."""
-    whole = np.empty(length, dtype)
-    by_block(lambda block: whole.__setitem__(block, work(block)), length, size)
-    return whole
-
-
-def positions_where(test: Callable[[slice], Bools], length: int) -> Ints:
-    def search(block: slice) -> Ints:
-        return np.asarray(np.flatnonzero(test(block)) + block.start, position_type(length))
-
-    return np.concatenate(by_block(search, length))
-
-
-def rows_in(mask: Bools) -> Ints:
+def true_positions(mask: Bools) -> Ints:
     """Like `flatnonzero`, in half the memory."""
-    return positions_where(mask.__getitem__, len(mask))
-
-
-def position_type(length: int) -> type[np.signedinteger[Any]]:
-    return np.int32 if length < 1 << 30 else np.int64
+    return search_chunks(mask.__getitem__, len(mask))
 
 
 def finite_values(read: Reader, length: int) -> Floats:
     """A copy that the caller may sort or change."""
     values, count = np.empty(length), 0
-    for block in blocks(length):
+    for block in chunks(length):
         part = read(block)
         if not (finite := np.isfinite(part)).all():
             part = part.take(np.flatnonzero(finite))
@@ -90,15 +52,15 @@ def finite_values(read: Reader, length: int) -> Floats:
     return values[:count]
 
 
-def counts_of(codes: Ints, kinds: int) -> Ints:
+def count_codes(codes: Ints, kinds: int) -> Ints:
     """Like `bincount`, which would first copy all the codes to 64 bits."""
     counts = np.zeros(kinds, int)
-    for block in blocks(len(codes), max(BLOCK, kinds)):
+    for block in chunks(len(codes), max(CHUNK, kinds)):
         counts += np.bincount(codes[block], minlength=kinds)
     return counts
 
 
-def tallied(ordered: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+def sorted_value_counts(ordered: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The distinct values of an ascending array, written over its start, and their counts."""
     is_last = np.ones(len(ordered), bool)
     np.not_equal(ordered[:-1], ordered[1:], out=is_last[:-1])
@@ -106,7 +68,7 @@ def tallied(ordered: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
         return ordered, np.broadcast_to(np.int32(1), len(ordered))
     counts = np.empty(np.count_nonzero(is_last), position_type(len(ordered)))
     done, before = 0, -1
-    for block in blocks(len(ordered)):
+    for block in chunks(len(ordered)):
         if len(lasts := np.flatnonzero(is_last[block]) + block.start):
             here = slice(done, done + len(lasts))
             ordered[here], counts[here] = ordered[lasts], np.diff(lasts, prepend=before)
@@ -117,21 +79,21 @@ def tallied(ordered: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 @lru_cache(maxsize=16)
 def _stratified(length: int, most: int) -> Ints:
     rng, positions = np.random.default_rng(0), np.empty(most, position_type(length))
-    for block in blocks(most, BLOCK // 4):
+    for block in chunks(most, CHUNK // 4):
         edges = np.arange(block.start, block.stop + 1) * length // most
         positions[block] = edges[:-1] + (rng.random(len(edges) - 1) * np.diff(edges)).astype(int)
     positions.flags.writeable = False
     return np.asarray(positions)
 
 
-def some_positions(length: int, most: int) -> Ints:
+def sample_positions(length: int, most: int) -> Ints:
     """All positions, or a seeded sample with one from each of `most` equal stretches."""
     if length <= most:
         return np.arange(length)
     return (_stratified if most <= 50_000 else _stratified.__wrapped__)(length, most)
 
 
-def stepping_over(gaps: Ints, places: Ints) -> Ints:
+def original_positions(gaps: Ints, places: Ints) -> Ints:
     """Where the values at some places stood before the ascending `gaps` were taken out."""
     if not len(gaps):
         return places
@@ -139,24 +101,24 @@ def stepping_over(gaps: Ints, places: Ints) -> Ints:
     return places + np.searchsorted(before, places, "right").astype(places.dtype)
 
 
-def runs(mask: Bools) -> tuple[Ints, Ints]:
+def true_runs(mask: Bools) -> tuple[Ints, Ints]:
     """Where each unbroken run of True starts, and where it stops (exclusive)."""
-    edges = rows_in(np.diff(mask, prepend=False, append=False))
+    edges = true_positions(np.diff(mask, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
 
-def at_shares(ordered: Floats, shares: Sequence[float]) -> Floats:
+def nearest_quantiles(ordered: Floats, shares: Sequence[float]) -> Floats:
     values: Floats = ordered[np.round(np.multiply(shares, len(ordered) - 1)).astype(int)]
     return values
 
 
-def greatest(given: Floats | Ints | Computed, most: int) -> Ints:
+def top_positions(given: Floats | Ints | LazyArray, most: int) -> Ints:
     """The positions of the greatest values, greatest first. Equal values keep their order."""
-    if len(given) > (size := max(BLOCK // 2, 4 * most)):
+    if len(given) > (size := max(CHUNK // 2, 4 * most)):
         among = np.concatenate(
-            [greatest(given[block], most) + block.start for block in blocks(len(given), size)]
+            [top_positions(given[block], most) + block.start for block in chunks(len(given), size)]
         )
-        return among[greatest(given[among], most)]
+        return among[top_positions(given[among], most)]
     values = given[:]
     if not 0 < most < len(values):
         return np.argsort(-values, kind="stable")[:most]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Floats, Ints, filled, some_positions, tallied
+from dq_outliers.numerics.arrays import Floats, Ints, sample_positions, sorted_value_counts
+from dq_outliers.numerics.chunks import fill_chunks
 
 _RANKED = 20_000
 _KNOTS = 48
@@ -46,10 +47,10 @@ def _chi_square_tail(freedom: int, statistic: float) -> float:
     return sum(terms) + (math.erfc(math.sqrt(half)) if freedom % 2 else 0.0)
 
 
-def uniform_scores(values: Floats) -> Floats:
+def rank_scores(values: Floats) -> Floats:
     """Mid-ranks scaled to mean 0 and variance about 1. What is not finite scores 0."""
-    sample = values[some_positions(len(values), _RANKED)].astype(float)
-    knots, counts = tallied(np.sort(sample[np.isfinite(sample)]))
+    sample = values[sample_positions(len(values), _RANKED)].astype(float)
+    knots, counts = sorted_value_counts(np.sort(sample[np.isfinite(sample)]))
     if len(knots) < 2:
         return np.zeros(len(values), np.float32)
     size = counts.sum()
@@ -74,7 +75,7 @@ def uniform_scores(values: Floats) -> Floats:
         return found
 
     if len(values) > _RANKED:
-        return filled(scores, len(values), np.float32)
+        return fill_chunks(scores, len(values), np.float32)
     found = np.zeros(len(values), np.float32)
     present = np.flatnonzero(np.isfinite(sample))
     found[present[np.argsort(sample[present])]] = np.repeat(ranks, counts)

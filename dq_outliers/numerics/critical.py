@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from dq_outliers.numerics.arrays import Floats, Ints
-from dq_outliers.numerics.peeling import Side
+from dq_outliers.numerics.sequential_esd import Side
 
 _SIMULATED_VALUES = 4_000_000
 
 
-def extreme_deviate(size: Ints, tail: Floats | float) -> Floats:
+def grubbs_critical(size: Ints, tail: Floats | float) -> Floats:
     """Grubbs's G, and Thompson's tau, for the upper `tail` point of t on size - 2 degrees."""
     from scipy.special import stdtrit
 
@@ -32,7 +32,7 @@ def esd_inflation(size: int, steps: int, alpha: float) -> float:
     samples = np.random.default_rng(0).normal(size=(20_000, size))
     sizes = size - np.arange(steps)
     worst = np.zeros(len(samples))
-    for left, critical in zip(sizes, extreme_deviate(sizes, alpha / (2 * sizes)), strict=True):
+    for left, critical in zip(sizes, grubbs_critical(sizes, alpha / (2 * sizes)), strict=True):
         kept = samples[:, :left]
         distance = np.abs(kept - kept.mean(axis=1, keepdims=True))
         worst = np.maximum(worst, distance.max(axis=1) / kept.std(axis=1, ddof=1) / critical)

@@ -81,7 +81,7 @@ class Scatter(NamedTuple):
         return Ellipsoid(self.mean, axes * (weight / self.scale)[:, None])
 
 
-def new_row_cut(size: int, rank: int, tail: float) -> float:
+def prediction_cutoff(size: int, rank: int, tail: float) -> float:
     """The squared distance from `size` normal rows that one more exceeds with chance `tail`."""
     from scipy.special import betaincinv
 

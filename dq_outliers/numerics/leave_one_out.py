@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, by_block, rows_in
-from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, new_row_cut
-from dq_outliers.numerics.rows import Rows
-from dq_outliers.numerics.selection import value_of_rank
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, true_positions
+from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, prediction_cutoff
+from dq_outliers.numerics.row_matrix import RowMatrix
+from dq_outliers.numerics.selection import order_statistic
 
 _POOL = 1024
 _SINGLY = 64
@@ -26,7 +26,7 @@ def f_statistic(squared: float, size: int, rank: int) -> float:
     return (size - 1) * (size - 1 - rank) * squared / (size * (size - 2) * max(rank, 1))
 
 
-class Removal:
+class LeaveOneOutTest:
     """Removes the furthest row while it is significant. `tail` gives the level for a sample size.
 
     Only a pool of the furthest rows is measured between full passes. Where a long table has
@@ -34,7 +34,7 @@ class Removal:
     their number.
     """
 
-    def __init__(self, rows: Rows, usable: Bools, tail: Callable[[int], float]) -> None:
+    def __init__(self, rows: RowMatrix, usable: Bools, tail: Callable[[int], float]) -> None:
         self._rows, self._tail, self.kept = rows, tail, usable.copy()
         self._is_long = np.count_nonzero(usable) > _POOL
         self._removed: list[tuple[Ints, Floats]] = []
@@ -48,7 +48,7 @@ class Removal:
             some = self.squared[block]
             np.copyto(some, left_out(some, self._scatter.size), where=self.kept[block])
 
-        by_block(leave_out, rows.length)
+        rows.mapper(leave_out, rows.length)
         # A row that alone leaves a subspace is infinitely far, which the final ellipsoid cannot show.
         for gone, when_removed in self._removed:
             self.squared[gone] = np.maximum(self.squared[gone], when_removed)
@@ -62,9 +62,9 @@ class Removal:
         furthest = float(np.fmax.reduce(squared))
         if significant := int(np.count_nonzero(squared > cut)):
             pooled = min(pooled + 4 * significant, max(_POOL, size // 6), size)
-            edge = value_of_rank(squared, size, size - pooled)
-            pool = rows_in(squared > edge)
-            pool = np.append(pool, rows_in(squared == edge)[: pooled - len(pool)])
+            edge = order_statistic(squared, size, size - pooled)
+            pool = true_positions(squared > edge)
+            pool = np.append(pool, true_positions(squared == edge)[: pooled - len(pool)])
             del squared
             rest = self.kept.copy()
             rest[pool] = False
@@ -74,7 +74,7 @@ class Removal:
         return size - self._scatter.size
 
     def _cut(self, ellipsoid: Ellipsoid, size: int) -> float:
-        return new_row_cut(size - 1, ellipsoid.axes.shape[1], self._tail(size))
+        return prediction_cutoff(size - 1, ellipsoid.axes.shape[1], self._tail(size))
 
     @staticmethod
     def _measure(ellipsoid: Ellipsoid, rows: Floats, size: int) -> Floats:

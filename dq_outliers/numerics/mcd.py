@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, blocks, finite_values
-from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, new_row_cut
-from dq_outliers.numerics.rows import Rows
-from dq_outliers.numerics.selection import value_of_rank
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, finite_values
+from dq_outliers.numerics.chunks import chunks
+from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter, prediction_cutoff
+from dq_outliers.numerics.row_matrix import RowMatrix
+from dq_outliers.numerics.selection import order_statistic
 
 _SEARCHED_ROWS = 1500
 _FLAT = 1e-13
@@ -30,7 +31,7 @@ class RobustFit(NamedTuple):
     """How many rows lie exactly in a subspace, if most do; otherwise 0."""
 
 
-def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> RobustFit:
+def fit(rows: RowMatrix, usable: Bools, scale_of: Callable[[Floats], float]) -> RobustFit:
     """The reweighted estimate. A direction without variance takes its width from `scale_of`."""
     from scipy.special import chdtr, chdtri
 
@@ -38,7 +39,7 @@ def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> Robus
     places = _spread(rows, usable) if size > _SEARCHED_ROWS else np.flatnonzero(usable)
     places = places[np.lexsort(rows[places].T)]  # so that not even rounding depends on row order
     searched = rows[places]
-    few, all_of_them = Rows.of(searched), np.ones(len(searched), bool)
+    few, all_of_them = RowMatrix.of(searched), np.ones(len(searched), bool)
     tries = [_concentrate(few, all_of_them, start, 30) for start in _starts(searched)]
     best = min(tries, key=lambda half: round(half.volume, 6))
     if size > _SEARCHED_ROWS:
@@ -49,17 +50,19 @@ def fit(rows: Rows, usable: Bools, scale_of: Callable[[Floats], float]) -> Robus
         inside[places] = best.inside
     raw, exact_fit = _widened(rows, usable, best.scatter, scale_of, 1.0)
     squared = rows.squared_distances(raw, usable)
-    median = np.mean([value_of_rank(squared, size, rank) for rank in {(size - 1) // 2, size // 2}])
+    median = np.mean(
+        [order_statistic(squared, size, rank) for rank in {(size - 1) // 2, size // 2}]
+    )
     squared *= chdtri(width, 0.5) / (median or 1.0)
     # The raw estimate is as noisy as a sample of far fewer rows (Hardin and Rocke 2005).
-    inside |= squared <= new_row_cut(max(width + 3, size // 4), width, 1 - _KEPT)
+    inside |= squared <= prediction_cutoff(max(width + 3, size // 4), width, 1 - _KEPT)
     del squared
     consistency = _KEPT / chdtr(width + 2, chdtri(width, 1 - _KEPT))
     ellipsoid, _ = _widened(rows, usable, rows.scatter(inside), scale_of, consistency)
     return RobustFit(ellipsoid, int(inside.sum()), exact_fit)
 
 
-def _spread(rows: Rows, usable: Bools) -> Ints:
+def _spread(rows: RowMatrix, usable: Bools) -> Ints:
     """Rows to search among, chosen by length and not by position, so row order cannot matter."""
     lengths = rows.squared_distances(Ellipsoid(np.zeros(rows.width), np.eye(rows.width)), usable)
     ordered = finite_values(lengths.__getitem__, rows.length)
@@ -69,7 +72,7 @@ def _spread(rows: Rows, usable: Bools) -> Ints:
     wanted, shares = np.unique(chosen, return_counts=True)
     index, found = pd.Index(wanted), []
     # Rows of one length may differ, so a length that is chosen often brings as many rows.
-    for block in blocks(rows.length):
+    for block in chunks(rows.length):
         which = index.get_indexer(lengths[block])
         near = np.flatnonzero((which >= 0) & (shares[which] > 0))
         near = near[np.argsort(which[near], kind="stable")]
@@ -132,12 +135,14 @@ class _Half(NamedTuple):
     volume: float
 
 
-def _concentrate(rows: Rows, usable: Bools, ellipsoid: Ellipsoid, steps: int) -> _Half:
+def _concentrate(rows: RowMatrix, usable: Bools, ellipsoid: Ellipsoid, steps: int) -> _Half:
     """Refit on the nearest half until the determinant stops falling."""
     volume, size = np.inf, int(np.count_nonzero(usable))
     for _ in range(steps):
         squared = rows.squared_distances(ellipsoid, usable)
-        inside = squared <= value_of_rank(squared, size, (size + rows.width - 1) // 2) * (1 + 1e-7)
+        inside = squared <= order_statistic(squared, size, (size + rows.width - 1) // 2) * (
+            1 + 1e-7
+        )
         del squared
         scatter = rows.scatter(inside)
         variances, directions = _principal(scatter)
@@ -156,7 +161,11 @@ def _principal(scatter: Scatter) -> tuple[Floats, Floats]:
 
 
 def _widened(
-    rows: Rows, usable: Bools, inner: Scatter, scale_of: Callable[[Floats], float], factor: float
+    rows: RowMatrix,
+    usable: Bools,
+    inner: Scatter,
+    scale_of: Callable[[Floats], float],
+    factor: float,
 ) -> tuple[Ellipsoid, int]:
     """The ellipsoid of the inner rows, and how many rows lie flat with them."""
     variances, directions = _principal(inner)

@@ -6,22 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import (
-    BLOCK,
-    EPSILON,
-    Computed,
-    Floats,
-    Ints,
-    filled,
-    finite_values,
-    position_type,
-)
+from dq_outliers.numerics.arrays import EPSILON, Floats, Ints, LazyArray, finite_values
+from dq_outliers.numerics.chunks import CHUNK, fill_chunks, position_type
 
 _ROUNDING = 1 + 16 * EPSILON
 _SAMPLE = 20_000
 
 
-def medcouple(values: Floats | Computed) -> float:
+def medcouple(values: Floats | LazyArray) -> float:
     """The median over pairs around the median of (above - below) / (above + below).
 
     Values that are not finite take no part.
@@ -75,7 +67,7 @@ def _partners(
         first, last = np.searchsorted(above, scaled[[0, -1]], side)  # a short search stays in cache
         return np.asarray(first + np.searchsorted(above[first:last], scaled, side))
 
-    return filled(count, len(below), position_type(len(above)), BLOCK // 16)
+    return fill_chunks(count, len(below), position_type(len(above)), CHUNK // 16)
 
 
 def _pairs_of_ranks(above: Floats, below: Floats, ranks: list[int]) -> list[tuple[float, float]]:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Floats, Ints, Reader, by_block, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, Reader, sample_positions
+from dq_outliers.numerics.chunks import ChunkMapper, map_chunks
 
 _SHORT = 50_000
 
@@ -26,12 +27,14 @@ def bracket(pivots: Floats, sampled: int, first: float, last: float) -> tuple[fl
     )
 
 
-def select(read: Reader, length: int, count: int, first: int, last: int) -> Floats | None:
+def select(
+    read: Reader, length: int, count: int, first: int, last: int, mapper: ChunkMapper = map_chunks
+) -> Floats | None:
     """The values of rank `first` and `last`, which is the same or the next, or None if the sample misled.
 
     After Floyd and Rivest (1975): one pass keeps only the values that a sample says are near.
     """
-    sample = np.sort(read(some_positions(length, int(length**0.66))))
+    sample = np.sort(read(sample_positions(length, int(length**0.66))))
     sample = sample[: np.searchsorted(sample, np.nan)]
     if len(sample) < 100:
         return None
@@ -43,7 +46,7 @@ def select(read: Reader, length: int, count: int, first: int, last: int) -> Floa
         near = values.take(np.flatnonzero(over & under))
         return int(np.count_nonzero(over)), int(np.count_nonzero(under)), near
 
-    sifted = by_block(sift, length)
+    sifted = mapper(sift, length)
     up_to_low = count - sum(part[0] for part in sifted)
     under_high = sum(part[1] for part in sifted)
     near = np.concatenate([part[2] for part in sifted])
@@ -59,17 +62,19 @@ def select(read: Reader, length: int, count: int, first: int, last: int) -> Floa
     return np.array([near[places[0]], near[places[-1] :].min()])[: len(ranks)]
 
 
-def value_of_rank(values: Floats, count: int, rank: int) -> float:
+def order_statistic(values: Floats, count: int, rank: int) -> float:
     """Among the `count` values that are not NaN."""
     found = select(values.__getitem__, len(values), count, rank, rank) if count > _SHORT else None
     return float(np.partition(values, rank)[rank] if found is None else found[0])
 
 
 def _count(read: Reader, length: int, compare: np.ufunc, bound: float) -> int:
-    return sum(by_block(lambda block: int(np.count_nonzero(compare(read(block), bound))), length))
+    return sum(map_chunks(lambda block: int(np.count_nonzero(compare(read(block), bound))), length))
 
 
-def nearest(at_rank: Callable[[Ints], Floats], sizes: Ints, centres: Floats, ranks: Ints) -> Floats:
+def distance_of_rank(
+    at_rank: Callable[[Ints], Floats], sizes: Ints, centres: Floats, ranks: Ints
+) -> Floats:
     """For each of some sorted samples, the distance from its centre that has this 0-based rank.
 
     The nearest values stand side by side, so a bisection finds where they start.

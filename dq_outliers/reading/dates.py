@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers import wording
-from dq_outliers.engines.cells import matching
+from dq_outliers.engines.notes import Ambiguity
+from dq_outliers.engines.text import matches_regex
 from dq_outliers.numerics.arrays import Ints
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -29,8 +29,8 @@ class Dates:
 
     def __init__(self, text: Any, counts: Ints) -> None:
         self._text = text
-        self._year_last = matching(text, _YEAR_LAST)
-        self.possible = self._year_last | matching(text, f"{_YEAR_FIRST}|{_NAMED}")
+        self._year_last = matches_regex(text, _YEAR_LAST)
+        self.possible = self._year_last | matches_regex(text, f"{_YEAR_FIRST}|{_NAMED}")
         parts = pc.extract_regex(text.filter(self._year_last), _PARTS)
         self._first, self._second = (np.asarray(parts.field(at).cast(pa.int64())) for at in (0, 2))
         counts = counts[self._year_last]
@@ -44,14 +44,11 @@ class Dates:
         self.order = max(votes, key=lambda order: votes[order]) if any(votes.values()) else None
         """The order of day and month, if some spelling leaves no choice."""
 
-    def doubt(self) -> str | None:
+    def doubt(self) -> Ambiguity | None:
         unclear = self._text.filter(self._year_last).filter(self._first != self._second)
         if not len(unclear):
             return None
-        return (
-            f"in {wording.cell(unclear[0].as_py())}, the day or the month may come first."
-            " Say which with --date-order dmy or mdy (`date_order` in Python)."
-        )
+        return Ambiguity("date_order", unclear[0].as_py())
 
     def read(self, order: str) -> pd.Series:
         """A spelling in the other order is not turned round, but left unread."""
@@ -68,8 +65,8 @@ class Dates:
         dates = pd.to_datetime(spellings, format="ISO8601", errors="coerce", utc=True).dt.as_unit(
             "us"
         )
-        is_month = ~matching(text.fill_null(""), r"^\d{4}-(1[3-9]|[2-9]\d)-")
+        is_month = ~matches_regex(text.fill_null(""), r"^\d{4}-(1[3-9]|[2-9]\d)-")
         if (left := dates.isna().to_numpy() & self.possible & is_month).any():
             others = pd.to_datetime(spellings[left], format="mixed", errors="coerce", utc=True)
             dates = dates.fillna(others.dt.as_unit("us"))
-        return dates if matching(self._text, _ZONED).any() else dates.dt.tz_localize(None)
+        return dates if matches_regex(self._text, _ZONED).any() else dates.dt.tz_localize(None)

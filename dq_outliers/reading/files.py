@@ -18,14 +18,14 @@ import pandas as pd
 import pyarrow as pa
 
 from dq_outliers import limits
+from dq_outliers.engines.memory.threads import map_threads, threads_for
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.types import label_text
 from dq_outliers.errors import InputError
-from dq_outliers.files import FilePath, as_text
+from dq_outliers.files import FilePath, decode_text
 from dq_outliers.reading.delimited import read_delimited
 from dq_outliers.reading.records import read_json, read_sheet
 from dq_outliers.reading.values import Conventions, as_series
-from dq_outliers.threads import in_threads, threads_for
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _COMPRESSED: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -66,7 +66,7 @@ def read(
             return read_sheet(content, sheet, conventions)
         if not content or content.isspace():
             raise InputError("it is empty.")
-        text = as_text(content, encoding)
+        text = decode_text(content, encoding)
         del content
         if _is_json(text, Path(path).suffixes):
             return read_json(text, conventions)
@@ -147,7 +147,7 @@ def _from_arrow(table: Any) -> pd.DataFrame:
         at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
     ]
     table = table.select(kept)
-    columns = in_threads(as_series, table.columns, threads_for(table.num_rows))
+    columns = map_threads(as_series, table.columns, threads_for(table.num_rows))
     frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
     frame.columns = [label_text(name).strip() for name in table.column_names]
     FileNotes(from_file=True).attach(frame)

@@ -14,11 +14,11 @@ import pandas as pd
 
 from dq_outliers import limits
 from dq_outliers.engines.header import distinct_names
+from dq_outliers.engines.memory.threads import map_threads, threads_for
 from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints
 from dq_outliers.reading.values import Conventions, first_look, typed_columns
-from dq_outliers.threads import in_threads, threads_for
 
 HEAD_ROWS = 60
 _DATA = re.compile(r"[-+]?[\d.,]*\d[\d.,]*|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}.*")
@@ -89,7 +89,7 @@ def frame_of(
         re.fullmatch(r"-?\d+[.,]\d+", n) for n in names
     ):
         raise InputError("its first row holds numbers, not column names. Add a header.")
-    found = in_threads(partial(first_look, conventions), columns, threads_for(len(lines)))
+    found = map_threads(partial(first_look, conventions), columns, threads_for(len(lines)))
     filled = [column.filled for column in found]
     used = reduce(np.logical_or, filled)
     # Past the last name, a column is real if most rows use it. Otherwise those rows are too long.
@@ -118,7 +118,7 @@ def frame_of(
         totals=_totals_line(frame),
         ragged=[] if fields is None else np.column_stack([lines, fields])[ragged].tolist(),
         repeated={label: count for label, count in Counter(labels).items() if count > 1},
-        ambiguous=ambiguous,
+        ambiguities=ambiguous,
     ).attach(frame)
     return frame
 

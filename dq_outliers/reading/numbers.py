@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers import wording
-from dq_outliers.engines.cells import NUMBER, matching
+from dq_outliers.engines.notes import Ambiguity
+from dq_outliers.engines.text import NUMBER_PATTERN, matches_regex
 from dq_outliers.numerics.arrays import Ints
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 _SIGNS = "$\u20ac\u00a3\u00a5%"
 _ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"
 _INFINITY = r"^[-+]?(?i:inf|infinity)$"
-_PLAIN = f"{NUMBER}|{_INFINITY}"
+_PLAIN = f"{NUMBER_PATTERN}|{_INFINITY}"
 _TIDYING = [
     ("^[\u2212\u2013]", "-"),
     (r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", r"-\1\2"),
@@ -40,19 +40,19 @@ class Numbers:
     """What some distinct spellings would be as numbers."""
 
     def __init__(self, text: Any, counts: Ints) -> None:
-        self._plain = matching(text, _PLAIN)
-        self._is_tidy = not matching(
+        self._plain = matches_regex(text, _PLAIN)
+        self._is_tidy = not matches_regex(
             text.filter(~self._plain), r"^[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?$"
         ).any()
         if not self._is_tidy:
             # Only the commonest sign is dropped, since the others would mean other units.
-            sign = max(_SIGNS, key=lambda one: counts[matching(text, f"[{one}]")].sum())
+            sign = max(_SIGNS, key=lambda one: counts[matches_regex(text, f"[{one}]")].sum())
             for pattern, replacement in [(f"[{_SPACES}]*[{sign}][{_SPACES}]*", ""), *_TIDYING]:
                 text = pc.replace_substring_regex(text, pattern, replacement)
         self._text = text
         self._fits = {
-            ".": self._plain if self._is_tidy else matching(text, _pattern(".")),
-            ",": matching(text, _pattern(",")) & (self._plain if self._is_tidy else True),
+            ".": self._plain if self._is_tidy else matches_regex(text, _pattern(".")),
+            ",": matches_regex(text, _pattern(",")) & (self._plain if self._is_tidy else True),
         }
         self.possible = self._fits["."] | self._fits[","]
         only = {
@@ -62,23 +62,21 @@ class Numbers:
         self.decimal = max(only, key=lambda mark: only[mark]) if any(only.values()) else None
         """The decimal mark, if some spelling leaves no choice."""
         self.are_identifiers = (
-            bool(matching(text, r"^(0\d+|\d{20,})$").any()) and self.decimal is None
+            bool(matches_regex(text, r"^(0\d+|\d{20,})$").any()) and self.decimal is None
         )
 
-        self.are_identifiers |= not self._is_tidy and bool(matching(text, _ADDRESS).mean() > 0.5)
+        self.are_identifiers |= not self._is_tidy and bool(
+            matches_regex(text, _ADDRESS).mean() > 0.5
+        )
 
-    def doubt(self, semicolons: bool) -> str | None:
+    def doubt(self, semicolons: bool) -> Ambiguity | None:
         """1,234 is always in doubt. So is 1.234 among semicolons, which go with decimal commas."""
         unclear = self._text.filter(
-            self.possible & matching(self._text, "[.,]" if semicolons else ",")
+            self.possible & matches_regex(self._text, "[.,]" if semicolons else ",")
         )
         if not len(unclear):
             return None
-        return (
-            f"in {wording.cell(unclear[0].as_py())}, the mark may be a decimal one or may"
-            " group thousands."
-            " Give the decimal mark with --decimal (`decimal` in Python)."
-        )
+        return Ambiguity("decimal", unclear[0].as_py())
 
     def read(self, decimal: str) -> pd.Series:
         fits = self._fits[decimal]
@@ -88,7 +86,7 @@ class Numbers:
                 text, f"[{'.' if decimal == ',' else ','}{_SPACES}]", ""
             )
             text = pc.replace_substring(text, ",", ".")
-        if matching(text.filter(fits), r"^-?\d{1,19}$").all():
+        if matches_regex(text.filter(fits), r"^-?\d{1,19}$").all():
             try:
                 return text.cast(pa.int64()).to_pandas(
                     types_mapper={pa.int64(): pd.Int64Dtype()}.get

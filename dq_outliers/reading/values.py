@@ -11,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers import wording
-from dq_outliers.engines.cells import matching
+from dq_outliers.engines.memory.threads import map_threads, threads_for
+from dq_outliers.engines.notes import Ambiguity
+from dq_outliers.engines.text import matches_regex
 from dq_outliers.errors import InputError
-from dq_outliers.numerics.arrays import Bools, some_positions
+from dq_outliers.numerics.arrays import Bools, sample_positions
 from dq_outliers.reading.dates import Dates
 from dq_outliers.reading.numbers import Numbers
 from dq_outliers.reading.plain import MISSING, as_plain
-from dq_outliers.threads import in_threads, threads_for
 
 _Reading = TypeVar("_Reading", Numbers, Dates)
 _GLANCE = 2000
@@ -80,7 +80,7 @@ class _Spellings:
     def _read_as(self, kind: type[_Reading]) -> _Reading | None:
         """If that suits the column. A sample spares trying it on every cell of plain text."""
         if len(self.text) > _GLANCE:
-            sample = self.codes[some_positions(len(self.codes), _GLANCE)]
+            sample = self.codes[sample_positions(len(self.codes), _GLANCE)]
             some = sample[self._given[sample]]
             if (
                 len(some) > _GLANCE / 4
@@ -110,7 +110,10 @@ class _Spellings:
     def as_text(self, also_missing: list[str]) -> pd.Series:
         missing = self.missing | self.among(also_missing or [""])
         is_code = np.asarray(pc.equal(self.text, "NA")) & self._given.any()
-        if is_code.any() and matching(self.text.filter(self._given), "^[A-Z]{2}$").mean() > 0.8:
+        if (
+            is_code.any()
+            and matches_regex(self.text.filter(self._given), "^[A-Z]{2}$").mean() > 0.8
+        ):
             missing = missing & ~is_code  # Namibia, or North America
         if missing.all():
             return pd.Series(np.full(len(self.codes), np.nan))
@@ -125,7 +128,7 @@ class _Spellings:
 
 def typed_columns(
     columns: Mapping[str, FileColumn], conventions: Conventions
-) -> tuple[dict[str, pd.Series], dict[str, str]]:
+) -> tuple[dict[str, pd.Series], dict[str, Ambiguity]]:
     """The columns, and what to say of those that stay text because they can be read in two ways."""
     if conventions.decimal not in (None, ".", ",") or conventions.date_order not in (
         None,
@@ -136,7 +139,7 @@ def typed_columns(
     cells = {name: column.cells for name, column in columns.items()}
     texts = [name for name in cells if pa.types.is_dictionary(cells[name].type)]
     threads = threads_for(max(map(len, cells.values()), default=0))
-    spellings = in_threads(lambda name: _Spellings(cells[name]), texts, threads)
+    spellings = map_threads(lambda name: _Spellings(cells[name]), texts, threads)
     spelt = dict(zip(texts, spellings, strict=True))
     # What one column leaves open, the others may settle, if they agree.
     points = ["." for column in columns.values() if column.has_point]
@@ -149,7 +152,7 @@ def typed_columns(
         for word in one.lower.filter(one.maybe_missing).to_pylist()
     }
 
-    def typed(name: str) -> tuple[pd.Series, str | None]:
+    def typed(name: str) -> tuple[pd.Series, Ambiguity | None]:
         values = doubt = None
         if (one := spelt.get(name)) is None:
             return _as_pandas_would(as_series(cells[name])), None
@@ -164,10 +167,8 @@ def typed_columns(
         readable = values is not None and one.is_mostly(values.notna().to_numpy())
         return one.with_strays(values) if readable else one.as_text(sorted(gaps)), doubt
 
-    found = dict(zip(cells, in_threads(typed, list(cells), threads), strict=True))
-    doubts = {
-        n: f"{wording.named(n)} is ambiguous: {doubt}" for n, (_, doubt) in found.items() if doubt
-    }
+    found = dict(zip(cells, map_threads(typed, list(cells), threads), strict=True))
+    doubts = {n: doubt for n, (_, doubt) in found.items() if doubt}
     return {name: series for name, (series, _) in found.items()}, doubts
 
 

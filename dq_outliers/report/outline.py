@@ -6,9 +6,12 @@ from collections import Counter
 from typing import Any
 
 from dq_outliers import wording
-from dq_outliers.suite.result import ALARMS
+from dq_outliers.status import ALARMS
 
 Record = dict[str, Any]
+"""A run as plain JSON data, from which every report is made."""
+RECORD_FORMAT = 1
+"""The version of that data, which stored records carry."""
 OUTCOMES = {
     "error": "crashed",
     "fail": "failed",

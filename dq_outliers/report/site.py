@@ -20,9 +20,8 @@ from filelock import FileLock
 
 from dq_outliers.errors import InputError
 from dq_outliers.files import FilePath, write_whole
-from dq_outliers.report.outline import Outline, Record
+from dq_outliers.report.outline import RECORD_FORMAT, Outline, Record
 from dq_outliers.report.pages import render, run_page
-from dq_outliers.suite.run import FORMAT
 
 RUNS_A_PAGE = 30
 _SIGNATURE = b'<meta name="generator" content="dq-outliers">'
@@ -79,9 +78,9 @@ def _state_from_records(site: Path, pages_too: bool) -> State:
             record = json.loads(path.read_bytes())
         except ValueError:
             raise InputError(f"The run record {path} is damaged. Restore or remove it.") from None
-        if record.get("format") != FORMAT:
+        if record.get("format") != RECORD_FORMAT:
             raise InputError(
-                f"{path} has format {record.get('format')}, and this release reads {FORMAT}."
+                f"{path} has format {record.get('format')}, and this release reads {RECORD_FORMAT}."
             )
         record["id"] = path.stem
         if pages_too:

@@ -14,9 +14,10 @@ from pydantic import Field, model_validator
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED, PLURALS, Kind
-from dq_outliers.errors import NotSuited, TooFew, Unfit
-from dq_outliers.rules.finding import Finding, Status
+from dq_outliers.errors import NotApplicable, PreconditionFailed, TooFew
+from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Share, Value, Where, conditions
+from dq_outliers.status import Status
 
 Reach = Literal["engine", "sample", "ordered", "fetched"]
 """Where a rule does its work on a table that is not in memory. docs/engines.md explains each."""
@@ -119,7 +120,9 @@ class Rule(Value):
         require(table, [*self.helper_columns(), *(self.where or ())])
         rows = table.view(conditions(self.where), tuple(self.grouping))
         if not rows.row_count:
-            raise Unfit("No row matches `where`." if self.where else "The table has no rows.")
+            raise PreconditionFailed(
+                "No row matches `where`." if self.where else "The table has no rows."
+            )
         return rows
 
     def misfit(self, table: Table, name: str) -> Exception | None:
@@ -127,11 +130,11 @@ class Rule(Value):
         kind = table.type_of(name).kind
         if kind == "empty" or kind in self.accepts:
             return None
-        if doubt := table.notes.ambiguous.get(name):
-            return TooFew(doubt) if self.columns is None else Unfit(doubt, name)
+        if doubt := table.notes.explain_ambiguity(name):
+            return TooFew(doubt) if self.columns is None else PreconditionFailed(doubt, name)
         needed = " or ".join(plural for one, plural in PLURALS.items() if one in self.accepts)
         reason = f"{wording.named(name)} holds {PLURALS[kind]}, not {needed}."
-        return NotSuited(reason) if self.columns is None else Unfit(reason, name)
+        return NotApplicable(reason) if self.columns is None else PreconditionFailed(reason, name)
 
     def _with_strays(self, finding: Finding, table: Table, names: Sequence[str]) -> Finding:
         if self.accepts <= ORDERED and finding.verdict != "skip":
@@ -171,12 +174,12 @@ class TableRule(Rule):
         misfits = {n: m for n in names if n not in absent and (m := self.misfit(table, n))}
         usable = [name for name in names if name not in absent and name not in misfits]
         tasks = [Task(absent, partial(require, table, absent))] if absent else []  # type: ignore[arg-type]
-        skipped = [name for name, misfit in misfits.items() if isinstance(misfit, NotSuited)]
+        skipped = [name for name, misfit in misfits.items() if isinstance(misfit, NotApplicable)]
         tasks += [Task([n], partial(_raise, m)) for n, m in misfits.items() if n not in skipped]
         if len(usable) >= self.fewest_columns or not (tasks and self.columns):
             tasks.append(Task(usable, partial(self._find, table, usable)))
         if skipped:
-            reason = NotSuited(f"Left out, being of another type: {wording.names(skipped)}.")
+            reason = NotApplicable(f"Left out, being of another type: {wording.names(skipped)}.")
             tasks.append(Task(skipped, partial(_raise, reason)))
         return tasks
 
@@ -184,7 +187,9 @@ class TableRule(Rule):
         rows = self.scope(table)
         if len(names) < self.fewest_columns:
             needs = wording.counted(self.fewest_columns, "suitable column")
-            raise (Unfit if self.columns else NotSuited)(f"This rule needs at least {needs}.")
+            raise (PreconditionFailed if self.columns else NotApplicable)(
+                f"This rule needs at least {needs}."
+            )
         return self._with_strays(self.judge(rows, names), rows, names)
 
 
@@ -237,15 +242,17 @@ def require(table: Table, names: Sequence[str]) -> None:
         return
     if repeated := [name for name in wrong if name in table.repeated]:
         name = repeated[0]
-        raise Unfit(f"{table.repeated[name]} columns are named {wording.named(name)}.", *wrong)
+        raise PreconditionFailed(
+            f"{table.repeated[name]} columns are named {wording.named(name)}.", *wrong
+        )
     hint = wording.did_you_mean(wrong[0], set(table.names) - set(names), 0.8)
     verb = wording.agreeing(len(wrong), "is", "are")
-    raise Unfit(f"{wording.names(wrong)} {verb} not in the table.{hint}", *wrong)
+    raise PreconditionFailed(f"{wording.names(wrong)} {verb} not in the table.{hint}", *wrong)
 
 
 def stray_text(table: Table, name: str) -> str | None:
     """A clause about the cells that are not of their column's type, if there are any."""
-    strays = table.strays(name)
+    strays = table.type_mismatches(name)
     if strays is None or not strays.count:
         return None
     row = int(strays.rows[0])

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import ORDERED
-from dq_outliers.numerics.arrays import Floats, Ints, some_positions
+from dq_outliers.numerics.arrays import Floats, Ints, sample_positions
 from dq_outliers.numerics.ellipsoid import Ellipsoid
 from dq_outliers.rules.finding import Chart
 
@@ -32,13 +32,13 @@ def row_axis(table: MemoryTable, rows: Ints) -> Any:
 
 def marks(flags: Flags) -> Ints:
     """The worst flagged rows, and a spread of the others."""
-    chosen = np.union1d(flags.worst(_MARKS // 3), some_positions(len(flags.rows), _MARKS))
+    chosen = np.union1d(flags.worst(_MARKS // 3), sample_positions(len(flags.rows), _MARKS))
     return np.asarray(flags.rows[chosen])
 
 
 def series(table: MemoryTable, name: str, flags: Flags | None, in_order: bool = True) -> Chart:
     """A sample of the values against their row, and the flagged ones. `in_order` is by position."""
-    shown = some_positions(table.row_count, _POINTS)
+    shown = sample_positions(table.row_count, _POINTS)
     marked = marks(flags) if flags else np.zeros(0, int)
     rows = table.in_root(np.arange(table.row_count))
     values = table.column(name).floats()
@@ -67,7 +67,7 @@ def fenced(table: Table, name: str, lower: Floats, upper: Floats, flags: Flags) 
     group = int(flags.groups[flags.worst(1)[0]]) if flags.groups is not None and flags.count else 0
     title = table.groups.label(group) if table.groups.by else None
     if isinstance(table, MemoryTable):
-        rows = table.part(np.flatnonzero(table.layout.codes == group)) if title else table
+        rows = table.take(np.flatnonzero(table.layout.codes == group)) if title else table
         chart = series(rows, name, flags)
     else:
         chart = quantiles(table, name, group=group)
@@ -96,7 +96,7 @@ def scatter(table: MemoryTable, pair: Sequence[str], flags: Flags, line: Any = N
         "x": axis(table, pair[0]),
         "y": axis(table, pair[1]),
         "points": table.at_most(_POINTS).matrix(pair).T,
-        "flagged": flags.source.part(marks(flags)).matrix(pair).T,
+        "flagged": flags.source.take(marks(flags)).matrix(pair).T,
         "outline": line,
     }
 
@@ -119,7 +119,7 @@ def gaps(table: Table, names: Sequence[str]) -> Chart:
     """Where in the row order cells are missing, or only how many if there is no order."""
     names = list(names)[:20]
     if not isinstance(table, MemoryTable):
-        counts = table.each(table.present, names)
+        counts = table.each(table.non_null_count, names)
         shares = {n: 1 - c.sum() / table.row_count for n, c in zip(names, counts, strict=True)}
         return bars(shares, "share missing")
     edges = np.unique(np.linspace(0, table.row_count, _SPANS + 1).astype(int))

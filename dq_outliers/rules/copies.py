@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.numerics.arrays import Bools, Floats, Ints, decimal_places
 
 _GLANCE = 300

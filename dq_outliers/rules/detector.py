@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.errors import DataQualityWarning, InputError
 from dq_outliers.numerics.arrays import Bools, Floats
@@ -61,10 +61,10 @@ class Detector(GroupedRule, RowRule):
         judged = [finding for finding in findings if finding.verdict != "skip"]
         wrong = [finding for finding in findings if finding.verdict in ("breach", "error")]
         if len(frame) and (wrong or not judged) and self._is_misuse(findings, wrong):
-            raise InputError(wording.finished((wrong or findings)[0].message))
+            raise InputError(wording.printable((wrong or findings)[0].message))
         for finding in judged or findings:
             for doubt in finding.caveats if finding.verdict == "counted" else [finding.message]:
-                warnings.warn(wording.finished(doubt), DataQualityWarning, stacklevel=2)
+                warnings.warn(wording.printable(doubt), DataQualityWarning, stacklevel=2)
         return Detection(len(frame), judged or findings)
 
     @staticmethod

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Flags, Table
-from dq_outliers.numerics.arrays import Computed, Floats, Ints, at_shares, blocks, some_positions
-from dq_outliers.numerics.stretches import best_stretch
+from dq_outliers.numerics.arrays import Floats, Ints, LazyArray, nearest_quantiles, sample_positions
+from dq_outliers.numerics.chunks import chunks
+from dq_outliers.numerics.max_subarray import max_subarray
 
 _CONVERSIONS = [
     (1.609344, "miles", "km"),
@@ -49,8 +50,8 @@ def explain_flags(table: Table, name: str, flags: Flags, factors: bool = True) -
 
 
 def _flagged_values(name: str, flags: Flags) -> Floats:
-    rows = flags.rows[some_positions(len(flags.rows), _STUDIED)]
-    return flags.source.part(rows).column(name).floats()
+    rows = flags.rows[sample_positions(len(flags.rows), _STUDIED)]
+    return flags.source.take(rows).column(name).floats()
 
 
 def _repeated(table: MemoryTable, name: str, flags: Flags) -> str | None:
@@ -73,14 +74,14 @@ def _stretch(table: MemoryTable, name: str, flags: Flags) -> str | None:
         len(rows) - 1
     ):  # too scattered for most to be in one
         return None
-    start, stop, _ = best_stretch(Computed(partial(_gains, rows), 2 * len(rows) - 1))
+    start, stop, _ = max_subarray(LazyArray(partial(_gains, rows), 2 * len(rows) - 1))
     inside = rows[start // 2 : stop // 2 + 1]
     if len(inside) < max(5, 0.7 * len(rows)) or len(inside) > 0.9 * table.row_count:
         return None
     steps = np.diff(table.at_most(1000).column(name).floats())
     if min(np.mean(steps > 0), np.mean(steps < 0)) < 0.02 and np.mean(steps == 0) < 0.5:
         return None  # in a sorted column, any extremes stand together
-    column = flags.source.part(inside[some_positions(len(inside), _STUDIED)]).column(name)
+    column = flags.source.take(inside[sample_positions(len(inside), _STUDIED)]).column(name)
     low, middle, high = np.quantile(column.floats(), [0.05, 0.5, 0.95], method="nearest")
     usual = np.median(table.view().numbers(name).quantiles([0.75 if middle >= 0 else 0.25]))
     reading = f"about {wording.cell(column.units.restore(middle), 3)}"
@@ -107,7 +108,9 @@ def _multiple(table: MemoryTable, name: str, flags: Flags) -> str | None:
     usual = values[np.isfinite(values) & ~pd.Index(values, copy=False).isin(odd)]
     if not len(usual):
         return None
-    ratios = np.divide(*(at_shares(np.sort(some), [0.2, 0.5, 0.8]) for some in (odd, usual)))
+    ratios = np.divide(
+        *(nearest_quantiles(np.sort(some), [0.2, 0.5, 0.8]) for some in (odd, usual))
+    )
     is_familiar = np.abs(np.abs(np.log(ratios[1])) - np.log(_FACTORS)).min() < 0.05
     if not (is_familiar and ratios.min() > 0.85 * ratios.max() > 0):
         return None
@@ -190,7 +193,7 @@ class _Change:
         some = slice(count // 4, None, count // 2)
         if not len(factors := factors[self._misfits(factors, some).min(axis=1) <= most]):
             return familiar
-        found = (self._best_of(factors[block]) for block in blocks(len(factors), 100))
+        found = (self._best_of(factors[block]) for block in chunks(len(factors), 100))
         free = min(found, key=lambda one: one[2])
         return familiar if familiar[2] < 1.3 * free[2] + 4 else free
 

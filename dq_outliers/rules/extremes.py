@@ -11,8 +11,8 @@ import numpy as np
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.types import Units
 from dq_outliers.numerics.arrays import Bools, Floats, Ints
-from dq_outliers.numerics.critical import extreme_deviate
-from dq_outliers.numerics.peeling import Side, Steps, Tails, peel
+from dq_outliers.numerics.critical import grubbs_critical
+from dq_outliers.numerics.sequential_esd import Side, Steps, Tails, remove_extremes
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Alpha
 
@@ -121,15 +121,17 @@ class DeviateTest(ExtremesTest):
         """The upper tail of Student's t at which a sample of this size is tested."""
 
     def critical(self, size: Ints) -> Floats:
-        return extreme_deviate(size, self.level(size))
+        return grubbs_critical(size, self.level(size))
 
     def rounds(
         self, tails: Tails, steps: int, units: Units, factor: float = 1.0
     ) -> Iterator[Round]:
         """The steps, a round at a time, against critical values that are raised by a `factor`."""
         before = high_before = 0
-        for some in peel(tails, steps, self.tested_side()):
-            spread = some.deviation > units.type.noise * np.abs(some.mean) / np.sqrt(some.size)
+        for some in remove_extremes(tails, steps, self.tested_side()):
+            spread = some.deviation > units.type.rounding_tolerance * np.abs(some.mean) / np.sqrt(
+                some.size
+            )
             statistic = np.where(spread, np.abs(some.value - some.mean) / some.deviation, 0)
             yield Round(
                 some, statistic, self._past(statistic, some.size, factor), before, high_before

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import ORDERED
@@ -104,7 +104,7 @@ def flags_outside(values: Numbers, fences: Fences) -> Flags:
     ends = np.array([fences.lower, fences.upper])
     lone = np.isinf(ends).any(axis=0)
     ends[~np.isfinite(ends)] = 0
-    slack = values.noise(ends) + np.where(lone, 0, 1e-12 * ends[1] - 1e-12 * ends[0])
+    slack = values.rounding_tolerance(ends) + np.where(lone, 0, 1e-12 * ends[1] - 1e-12 * ends[0])
     return values.outside(fences.lower - slack[0], fences.upper + slack[1])
 
 
@@ -216,7 +216,9 @@ def _scores(table: Table, name: str, fences: Fences) -> tuple[Ints, Floats] | No
     values = table.column(name).floats()
     distance = np.abs(values - centre[group])
     scores = np.where(
-        distance <= table.type_of(name).noise * np.abs(centre[group]), 0, distance / scale[group]
+        distance <= table.type_of(name).rounding_tolerance * np.abs(centre[group]),
+        0,
+        distance / scale[group],
     )
     scores = np.where(
         np.isinf(values), np.inf, np.where(np.isnan(fences.lower[group]), np.nan, scores)

@@ -9,9 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import Floats, Ints, rows_in
+from dq_outliers.numerics.arrays import Floats, Ints, true_positions
 
-Status = Literal["pass", "warn", "fail", "error", "skip"]
 Verdict = Literal["clean", "counted", "doubtful", "breach", "unjudged", "skip", "error"]
 """`counted` leaves it to the rule's `max_fraction`; `doubtful` warns whatever the severity."""
 Chart = dict[str, Any]
@@ -59,7 +58,7 @@ def united(parts: Sequence[Flags]) -> Flags | None:
     is_flagged = np.zeros(parts[0].source.row_count, bool)
     for part in parts:
         is_flagged[part.rows] = True
-    rows = rows_in(is_flagged)
+    rows = true_positions(is_flagged)
     if not any(part.badness[:].any() for part in parts):
         return parts[0].source.root.flags(rows)
     worst = np.full(len(is_flagged), -np.inf)

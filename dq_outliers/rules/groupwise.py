@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Bools, Floats, Ints

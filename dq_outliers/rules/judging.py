@@ -6,11 +6,11 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from dq_outliers import wording
 from dq_outliers.engines.table import Table
-from dq_outliers.errors import InputError, NotSuited, TooFew, Unfit
+from dq_outliers.errors import InputError, NotApplicable, PreconditionFailed, TooFew
 from dq_outliers.rules.base import Rule, Task
 from dq_outliers.rules.finding import Finding
-from dq_outliers.wording import marked
 
 Progress = Callable[[int], None]
 """Called with the number of tasks in all, each time one is done."""
@@ -36,7 +36,7 @@ def judge(
 def _tasks(rule: Rule, table: Table) -> list[Task]:
     def nothing_to_judge() -> Finding:
         rule.scope(table)
-        raise NotSuited("The table has no column for this rule to judge.")
+        raise NotApplicable("The table has no column for this rule to judge.")
 
     try:
         return rule.tasks(table) or [Task([], nothing_to_judge)]
@@ -47,11 +47,11 @@ def _tasks(rule: Rule, table: Table) -> list[Task]:
 def _finding(task: Task) -> Finding:
     try:
         return task.find()
-    except Unfit as reason:
+    except PreconditionFailed as reason:
         return Finding("breach", reason.columns or task.columns, str(reason))
     except TooFew as reason:
         return Finding("unjudged", task.columns, str(reason))
-    except NotSuited as reason:
+    except NotApplicable as reason:
         return Finding("skip", task.columns, str(reason))
     except InputError as reason:
         return Finding("error", task.columns, str(reason))
@@ -64,5 +64,5 @@ def _crash(columns: Sequence[str], error: Exception) -> Finding:
     return Finding(
         "error",
         columns,
-        f"The rule crashed with {type(error).__name__}: {marked(str(error)[:500])}",
+        f"The rule crashed with {type(error).__name__}: {wording.quoting(str(error)[:500])}",
     )

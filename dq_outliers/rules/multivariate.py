@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from dq_outliers import limits, wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.blocks import map_blocks
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import ORDERED
-from dq_outliers.errors import TooFew, Unfit
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, rows_in
+from dq_outliers.errors import PreconditionFailed, TooFew
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, true_positions
 from dq_outliers.numerics.ellipsoid import Ellipsoid
-from dq_outliers.numerics.rows import Rows
+from dq_outliers.numerics.row_matrix import RowMatrix
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.detector import Detector
@@ -44,7 +45,7 @@ class EllipsoidDetector(Detector, TableRule):
     alpha: Alpha = 0.05
 
     @abstractmethod
-    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> Shape:
         """Fit the `usable` rows, which are complete and finite and stand for `population` of them."""
 
     def fewest_rows(self, width: int) -> int:
@@ -52,8 +53,10 @@ class EllipsoidDetector(Detector, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         if len(names) > limits.JOINT_COLUMNS:
-            raise Unfit(f"This rule judges at most {limits.JOINT_COLUMNS:,} columns together.")
-        counts = table.each(table.present, names)
+            raise PreconditionFailed(
+                f"This rule judges at most {limits.JOINT_COLUMNS:,} columns together."
+            )
+        counts = table.each(table.non_null_count, names)
         empty = [name for name, count in zip(names, counts, strict=True) if not count.any()]
         names = [name for name in names if name not in empty] or names
         if self.by:
@@ -66,7 +69,9 @@ class EllipsoidDetector(Detector, TableRule):
 
     def _judge(self, table: Table, names: list[str]) -> Finding:
         sample = table.sample(names)
-        rows = Rows([sample.column(name).floats for name in names], sample.row_count)
+        rows = RowMatrix(
+            [sample.column(name).floats for name in names], sample.row_count, mapper=map_blocks
+        )
         finite = rows.each_row(lambda some: np.isfinite(some).all(axis=1), bool)
         if (usable := int(finite.sum())) < self.fewest_rows(len(names)):
             raise TooFew(
@@ -81,7 +86,7 @@ class EllipsoidDetector(Detector, TableRule):
             infinite = rows.each_row(lambda some: np.isinf(some).any(axis=1), bool)
             squared[infinite], outlying[infinite] = np.inf, True
             evaluated += int(np.count_nonzero(infinite))
-        flags = sample.flags(rows_in(outlying), squared[outlying])
+        flags = sample.flags(true_positions(outlying), squared[outlying])
         if sample.row_count < table.row_count:
             evaluated, flags = table.beyond(names, shape.ellipsoid, shape.cut)
             shape.note += (
@@ -100,7 +105,7 @@ def _finding(
     squared: Floats,
 ) -> Finding:
     def blamed(rows: Ints) -> list[list[str]]:
-        cells = flags.source.part(rows).matrix(names)
+        cells = flags.source.take(rows).matrix(names)
         shares = np.where(np.isinf(cells), 9, shape.ellipsoid.blame(cells))
         order = np.argsort(-shares, axis=1, kind="stable")[:, :3]
         return [

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from dq_outliers.engines.table import Condition
-from dq_outliers.engines.types import in_python, label_text
+from dq_outliers.engines.types import label_text, to_python
 
 
 class Value(BaseModel):
@@ -39,7 +39,7 @@ def _no_repeats(names: list[str]) -> list[str]:
 
 def as_scalar(value: Any) -> Any:
     """Dates and durations become text, so that a rule survives YAML and JSON unchanged."""
-    value = in_python(value)
+    value = to_python(value)
     if isinstance(value, dt.date):
         return value.isoformat()
     return str(value) if isinstance(value, dt.timedelta) else value

@@ -9,19 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from dq_outliers.engines.cells import NUMBER, matching
-from dq_outliers.engines.column import Column, as_text
-from dq_outliers.engines.types import ORDERED, in_python
-from dq_outliers.numerics.arrays import (
-    BLOCK,
-    Floats,
-    Ints,
-    blocks,
-    by_block,
-    positions_where,
-    some_positions,
-    tallied,
-)
+from dq_outliers.engines.memory.blocks import BLOCK, map_blocks, positions_where
+from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.text import NUMBER_PATTERN, arrow_strings, matches_regex
+from dq_outliers.engines.types import ORDERED, to_python
+from dq_outliers.numerics.arrays import Floats, Ints, sample_positions, sorted_value_counts
+from dq_outliers.numerics.chunks import chunks
 
 _ALWAYS = (
     r"(?i)^(|n/a|n\.a\.?|#n/a|null|\(null\)|<null>|nan|nat|<na>|\\n|undefined|unknown|missing|"
@@ -53,7 +46,7 @@ def suspects_in(column: Column) -> list[Suspect]:
         return _in_text(column)
     if column.type.kind not in ORDERED:
         return []
-    values, counts = tallied(column.ordered())
+    values, counts = sorted_value_counts(column.sorted_finite())
     found = []
 
     def as_written(value: float) -> Any:
@@ -147,7 +140,7 @@ def _filled(values: Floats, counts: Ints) -> float | None:
     shift, square = (
         sum(
             float(counts[some] @ (values[some] - values[top]) ** power)
-            for some in blocks(len(values))
+            for some in chunks(len(values))
         )
         / (below + above)
         for power in (1, 2)
@@ -159,23 +152,26 @@ def _filled(values: Floats, counts: Ints) -> float | None:
 
 def _in_text(column: Column) -> list[Suspect]:
     def candidates(block: slice) -> list[Any]:
-        values = column.part(block).codes().values
-        text = pc.utf8_trim_whitespace(as_text(values))
-        return list(values[matching(text, f"{_ALWAYS}|{_AMONG_FREE_TEXT}")])
+        values = column.take(block).codes().values
+        text = pc.utf8_trim_whitespace(arrow_strings(values))
+        return list(values[matches_regex(text, f"{_ALWAYS}|{_AMONG_FREE_TEXT}")])
 
-    seen = list(dict.fromkeys(chain.from_iterable(by_block(candidates, len(column)))))
+    seen = list(dict.fromkeys(chain.from_iterable(map_blocks(candidates, len(column)))))
     if not seen:
         return []
     # Whether a doubtful word is a code depends on its company, which a sample shows well enough.
-    company = column.part(some_positions(len(column), BLOCK)).codes().values[:_COMPANY]
+    company = column.take(sample_positions(len(column), BLOCK)).codes().values[:_COMPANY]
     values = np.array(list(dict.fromkeys([*seen, *np.asarray(company, object)])), object)
-    text = pc.utf8_trim_whitespace(as_text(values))
-    found = matching(text, _ALWAYS)
-    if (doubtful := matching(text, _AMONG_FREE_TEXT)).any():
+    text = pc.utf8_trim_whitespace(arrow_strings(values))
+    found = matches_regex(text, _ALWAYS)
+    if (doubtful := matches_regex(text, _AMONG_FREE_TEXT)).any():
         lengths = np.asarray(pc.utf8_length(text))
         others = ~doubtful & ~found
-        is_data = others.any() and matching(text, NUMBER + r"|^\d{4}-\d\d")[others].mean() > 0.9
-        is_code = matching(text, "^[A-Z]{2,3}$") & (np.mean(lengths <= 3) > 0.5)
-        is_word = matching(text, r"(?i)^(none|nil)$") & (len(text) < 50)
+        is_data = (
+            others.any()
+            and matches_regex(text, NUMBER_PATTERN + r"|^\d{4}-\d\d")[others].mean() > 0.9
+        )
+        is_code = matches_regex(text, "^[A-Z]{2,3}$") & (np.mean(lengths <= 3) > 0.5)
+        is_word = matches_regex(text, r"(?i)^(none|nil)$") & (len(text) < 50)
         found = found | (doubtful & (is_data | ~(is_code | is_word)))
-    return [Suspect(in_python(values[at]), True) for at in np.flatnonzero(found)]
+    return [Suspect(to_python(values[at]), True) for at in np.flatnonzero(found)]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from dq_outliers.numerics.shares import most_plausible
+from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.options import Chance, Positive
 
@@ -34,4 +34,4 @@ class UsualRule(Rule):
     def most(self, size: int, share: float, weight: float, tests: int = 1) -> int:
         """The greatest count that a good batch of this size would have."""
         weight = min(weight, _SUREST_COUNT / max(min(share, 1 - share), 1e-12))
-        return most_plausible(int(size), share, weight, self.alpha / tests)
+        return beta_binomial_upper_bound(int(size), share, weight, self.alpha / tests)

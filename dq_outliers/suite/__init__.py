@@ -1,1 +1,1 @@
-"""The suite, its YAML form, the runner and its results."""
+"""The suite, its YAML form, and the default one."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import open_table
 from dq_outliers.rules.audits.constant_columns import ConstantColumns
 from dq_outliers.rules.audits.disguised_missing import DisguisedMissing

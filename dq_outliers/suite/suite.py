@@ -14,10 +14,10 @@ from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import parse_rule
 from dq_outliers.rules.judging import Progress
 from dq_outliers.suite import yaml_form
-from dq_outliers.suite.mistakes import describe
-from dq_outliers.suite.run import Run
-from dq_outliers.suite.runner import Part, results_of, table_for
-from dq_outliers.suite.settings import Accepted, Settings
+from dq_outliers.validation.mistakes import describe
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import Part, results_of, table_for
+from dq_outliers.validation.settings import Accepted, Settings
 
 
 class Suite:

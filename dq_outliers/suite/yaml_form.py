@@ -12,11 +12,11 @@ from pydantic import ValidationError
 
 from dq_outliers import limits, wording
 from dq_outliers.errors import InputError, SuiteError
-from dq_outliers.files import FilePath, as_text
+from dq_outliers.files import FilePath, decode_text
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import catalog, parse_rule
-from dq_outliers.suite.mistakes import Place, describe
-from dq_outliers.suite.settings import Settings
+from dq_outliers.validation.mistakes import Place, describe
+from dq_outliers.validation.settings import Settings
 
 VERSION = 1
 # YAML 1.2's plain values. Under 1.1 a column named `no` is False, 010 is 8 and 1e-4 is text.
@@ -62,7 +62,7 @@ def load(path: FilePath) -> tuple[list[Rule], Settings]:
             raise SuiteError(
                 f"{path} is larger than the limit of {limits.SUITE_BYTES:,} bytes for a suite."
             )
-        return _parse(as_text(content), Path(path))
+        return _parse(decode_text(content), Path(path))
     except OSError as error:
         raise SuiteError(f"Cannot read the suite {path}: {error.strerror}.") from None
     except InputError as error:

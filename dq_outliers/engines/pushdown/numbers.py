@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dq_outliers import limits
-from dq_outliers.engines.numbers import Moments, Numbers, Summary, frozen, shared
+from dq_outliers.engines.numbers import MeanAndDeviation, Numbers, Summary, frozen, shared
 from dq_outliers.engines.pushdown.scans import LARGEST, Query, Term
 from dq_outliers.engines.pushdown.source import Expr
 from dq_outliers.engines.table import Flags
 from dq_outliers.engines.types import LARGE_INTEGER, Units
-from dq_outliers.errors import Unfit
+from dq_outliers.errors import PreconditionFailed
 from dq_outliers.numerics.arrays import Floats, Ints, next_above
 from dq_outliers.numerics.selection import bracket
 
@@ -124,7 +124,7 @@ class PushdownNumbers(Numbers):
         return Summary(finite.astype(int), (present - finite).astype(int), low, high)
 
     @shared
-    def moments(self) -> Moments:
+    def moments(self) -> MeanAndDeviation:
         """In two passes, centred and scaled, so that no sum cancels or overflows."""
         count, _, low, high = self.summary()
         scale = 2.0 ** np.floor(
@@ -141,7 +141,7 @@ class PushdownNumbers(Numbers):
         (squares,) = self.table.aggregates(
             [("sum", (self.key, "squares"), partial(centred, mean, 2))]
         )
-        return Moments(mean, np.sqrt(squares / np.maximum(count - 1, 1)) * scale)
+        return MeanAndDeviation(mean, np.sqrt(squares / np.maximum(count - 1, 1)) * scale)
 
     def count_below(self, bounds: Floats) -> Ints:
         def below(bound: Floats, query: Query) -> Expr:
@@ -177,7 +177,7 @@ class PushdownNumbers(Numbers):
         if not count.any():
             return np.full(ranks.shape, np.nan)
         if ranks.size > limits.FETCHED_CELLS // 4:
-            raise Unfit(
+            raise PreconditionFailed(
                 f"This would fetch {ranks.size:,} values from the engine. Test fewer.", self.name
             )
         if not self.table.groups.by and count[0] > SORTED_BELOW:

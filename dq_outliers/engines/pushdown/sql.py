@@ -17,9 +17,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from dq_outliers import wording
-from dq_outliers.engines.column import Column
+from dq_outliers.engines.memory.column import Column
 from dq_outliers.engines.pushdown.source import SCATTER, SPAN, Expr, Form, Rows, Source
-from dq_outliers.engines.pushdown.sql_table import SqlTable
+from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.engines.types import FLOAT32, LARGE_INTEGER, ColumnType
 from dq_outliers.errors import InputError
 

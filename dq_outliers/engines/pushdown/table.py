@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import limits
-from dq_outliers.engines.column import Column
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.numbers import frozen
+from dq_outliers.engines.pushdown.batcher import Answerer, QueryBatcher
 from dq_outliers.engines.pushdown.numbers import PushdownNumbers
-from dq_outliers.engines.pushdown.questions import Answerer, Questions
 from dq_outliers.engines.pushdown.scans import LARGEST, Query, Scans, Term
 from dq_outliers.engines.pushdown.source import Expr, Source
 from dq_outliers.engines.table import Condition, Flags, Groups, Table
 from dq_outliers.engines.types import ORDERED, ColumnType, Units
-from dq_outliers.errors import Unfit
+from dq_outliers.errors import PreconditionFailed
 from dq_outliers.numerics.arrays import Bools, Floats, Ints
 from dq_outliers.numerics.ellipsoid import Ellipsoid
 
@@ -46,7 +46,7 @@ class PushdownTable(Table):
         self.names = list(source.types)
         self.known: dict[Hashable, Any] = {}
         self.scans = Scans(source, [self._meets(condition) for condition in where], by)
-        self._questions: Questions = root._questions if root else Questions(source)
+        self._questions: QueryBatcher = root._questions if root else QueryBatcher(source)
         self._views: dict[Hashable, PushdownTable] = root._views if root else {((), ()): self}
 
     def ask(self, answerer: Answerer, key: Hashable, question: Any, at_once: int = 400) -> Any:
@@ -83,7 +83,7 @@ class PushdownTable(Table):
             return Groups(self.aggregates([("count", "rows", _one)])[0].astype(int))
         groups: Groups | None = self.ask(self._find_groups, None, None)
         if groups is None:
-            raise Unfit(
+            raise PreconditionFailed(
                 f"On an engine, `by` may make at most {limits.ENGINE_GROUPS:,} groups.", *self._by
             )
         return groups
@@ -132,7 +132,7 @@ class PushdownTable(Table):
             [("count", key, lambda query: query.only(condition(query), _one(query)))]
         )[0].astype(int)
 
-    def present(self, name: str) -> Ints:
+    def non_null_count(self, name: str) -> Ints:
         return self.aggregates([("count", ("cell", name), lambda query: query.of(name))])[0].astype(
             int
         )
@@ -148,7 +148,7 @@ class PushdownTable(Table):
             np.array(low) != np.array(high) for low, high in zip(ends[::2], ends[1::2], strict=True)
         ]
 
-    def commonest(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
+    def top_values(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
         self.groups  # noqa: B018
         kind = self.type_of(name).kind
         if kind not in _COUNTED:
@@ -163,7 +163,7 @@ class PushdownTable(Table):
 
     def signature(self, name: str, thorough: bool) -> Sequence[Any]:
         if self.type_of(name).kind not in ORDERED:
-            return list(self.present(name).tolist())
+            return list(self.non_null_count(name).tolist())
         values = PushdownNumbers(self, name, Units(self.type_of(name)))
         finite, _, low, high = values.summary()
         marks = [finite, np.nan_to_num(low), np.nan_to_num(high)]
@@ -234,7 +234,7 @@ class PushdownTable(Table):
             [condition.column],
         )
 
-    def strays(self, name: str) -> Flags | None:
+    def type_mismatches(self, name: str) -> Flags | None:
         if not self._source.has_strays or self.type_of(name).kind not in ORDERED:
             return None
         return self.flagged(
@@ -296,10 +296,10 @@ class PushdownTable(Table):
 
     def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> MemoryTable:
         if order_by is not None and not order_by:
-            raise Unfit("Rows on an engine have no order. Give this rule `order_by`.")
+            raise PreconditionFailed("Rows on an engine have no order. Give this rule `order_by`.")
         names = self._with_helpers([*names, *(order_by or ())])
         if self.row_count * len(names) > limits.FETCHED_CELLS:
-            raise Unfit(
+            raise PreconditionFailed(
                 f"This rule needs the values themselves, and {self.row_count * len(names):,}"
                 " cells are more than the"
                 f" {limits.FETCHED_CELLS:,} that are fetched from an engine. Narrow it with"

@@ -66,17 +66,17 @@ class ConstantColumns(GroupedRule, TableRule):
 
     def _measure(self, table: Table, name: str) -> tuple[Ints, Bools]:
         """How many values each group has, and in which they are constant."""
-        present = table.present(name)
+        present = table.non_null_count(name)
         if table.type_of(name).kind in ORDERED:
             values = table.numbers(name)
             finite, _, low, high = values.summary()
-            constant = (high - low <= values.noise(high)) & (finite == present)
+            constant = (high - low <= values.rounding_tolerance(high)) & (finite == present)
             if ((finite == 0) & (present > 0)).any():
                 constant |= (finite == 0) & ~table.varies(name)
         else:
             constant = ~table.varies(name)
         if self.share < 1:
-            tops = [top[0][1] if top else 0 for top in table.commonest(name, 1)]
+            tops = [top[0][1] if top else 0 for top in table.top_values(name, 1)]
             constant |= ~exceeds(self.share, tops / np.maximum(present, 1))
         return present, constant & (present >= 2)
 
@@ -84,7 +84,7 @@ class ConstantColumns(GroupedRule, TableRule):
         self, table: Table, name: str, present: Ints, constant: Bools
     ) -> tuple[str, dict[str, Any]]:
         group = int(constant.argmax())
-        value, count = table.commonest(name, 1)[group][0]
+        value, count = table.top_values(name, 1)[group][0]
         share = 1.0 if self.share == 1 else count / int(present[group])
         missing = int(table.groups.sizes[group] - present[group])
         state = (

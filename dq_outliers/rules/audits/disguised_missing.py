@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Condition, Table
-from dq_outliers.errors import Unfit
-from dq_outliers.numerics.arrays import Bools, rows_in
+from dq_outliers.errors import PreconditionFailed
+from dq_outliers.numerics.arrays import Bools, true_positions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding, blaming, united
@@ -53,7 +53,7 @@ class DisguisedMissing(RowRule, TableRule):
                     counts.setdefault(value, {})[name] = int(cells.sum())
                     held |= cells
             if held.any():
-                parts[name] = rows.flags(rows_in(held))
+                parts[name] = rows.flags(true_positions(held))
         if not parts:
             return Finding("counted", names, "No value seems to stand for missing.", rows.row_count)
         clauses = [
@@ -84,7 +84,7 @@ class DisguisedMissing(RowRule, TableRule):
 def _holds(table: MemoryTable, name: str, value: object) -> Bools:
     try:
         return table.meets(Condition(name, (value,)))
-    except Unfit:  # a code of another type cannot be in this column
+    except PreconditionFailed:  # a code of another type cannot be in this column
         return np.zeros(table.row_count, bool)
 
 
@@ -96,7 +96,7 @@ def _zeros_in_company(
         return []
     numeric = [name for name in table.names if table.type_of(name).kind == "number"]
     witnesses = [
-        rows_in(zeros)
+        true_positions(zeros)
         for name in numeric
         if (zeros := table.column(name).raw() == 0).sum() >= 10
         and Suspect(0, True) in (known[name] if name in known else suspects_in(table.column(name)))

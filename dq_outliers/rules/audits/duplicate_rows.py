@@ -2,19 +2,15 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.layout import first_rows, refined
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.blocks import fill_blocks, positions_where
+from dq_outliers.engines.memory.group_index import first_rows, refined
+from dq_outliers.engines.memory.hashing import mix_bits
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
-from dq_outliers.errors import NotSuited
-from dq_outliers.numerics.arrays import (
-    Ints,
-    counts_of,
-    filled,
-    position_type,
-    positions_where,
-)
-from dq_outliers.numerics.hashing import mixed
+from dq_outliers.errors import NotApplicable
+from dq_outliers.numerics.arrays import Ints, count_codes
+from dq_outliers.numerics.chunks import position_type
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Finding
 
@@ -43,9 +39,9 @@ class DuplicateRows(RowRule, TableRule):
         by_chance = self.unless_by_chance and _pairs_by_chance(whole, names) >= 1
         # A sample often has a repeat already, which spares the search.
         if by_chance and any(len(_repeats(t, names)[0]) for t in (whole.at_most(_SAMPLE), whole)):
-            raise NotSuited(_BY_CHANCE)
+            raise NotApplicable(_BY_CHANCE)
         rows, codes = (np.zeros(0, int),) * 2 if by_chance else _repeats(whole, names)
-        counts = counts_of(codes, kinds := int(codes.max(initial=-1)) + 1).astype(codes.dtype)
+        counts = count_codes(codes, kinds := int(codes.max(initial=-1)) + 1).astype(codes.dtype)
         first, is_later = first_rows(codes, kinds), np.ones(len(rows), bool)
         is_later[first[counts > 0]] = False
         flags = whole.flags(rows[is_later], counts.astype(np.float32)[codes[is_later]])
@@ -58,10 +54,10 @@ class DuplicateRows(RowRule, TableRule):
                 whole.row_count,
             )
         if self.unless_by_chance:
-            some = whole.part(flags.rows).at_most(_GLANCE)
-            given = [name for name in names if 2 * some.present(name)[0] >= some.row_count]
+            some = whole.take(flags.rows).at_most(_GLANCE)
+            given = [name for name in names if 2 * some.non_null_count(name)[0] >= some.row_count]
             if _pairs_by_chance(whole, given) > _RARELY * flags.count:
-                raise NotSuited(_BY_CHANCE)
+                raise NotApplicable(_BY_CHANCE)
         worst = int(rows[is_later][flags.worst(1)[0]])
         original = int(rows[first[codes[np.searchsorted(rows, rows.dtype.type(worst))]]])
         message = (
@@ -100,8 +96,8 @@ def _repeats(table: MemoryTable, names: list[str]) -> tuple[Ints, Ints]:
     # Each column leaves fewer rows that might still repeat.
     for name in names if len(rows) else ():
         column = table.column(name)
-        codes = refined(codes, column if len(rows) == table.row_count else column.part(rows))
-        repeats = (counts_of(codes, int(codes.max()) + 1) > 1)[codes]
+        codes = refined(codes, column if len(rows) == table.row_count else column.take(rows))
+        repeats = (count_codes(codes, int(codes.max()) + 1) > 1)[codes]
         if not repeats.all():
             rows, codes = rows[repeats], codes[repeats]
         if not len(rows):
@@ -124,10 +120,10 @@ def _suspects(table: MemoryTable, names: list[str]) -> Ints:
     def hashed(block: slice) -> Ints:
         hashes = np.zeros(block.stop - block.start, np.uint64)
         for column in columns:
-            hashes = mixed(hashes + column.part(block).hashes())
+            hashes = mix_bits(hashes + column.take(block).hashes())
         return hashes
 
-    ordered = filled(hashed, table.row_count, np.uint64)
+    ordered = fill_blocks(hashed, table.row_count, np.uint64)
     ordered.sort()
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered

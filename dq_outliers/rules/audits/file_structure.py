@@ -1,7 +1,7 @@
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding

@@ -6,7 +6,7 @@ from pydantic import Field
 from dq_outliers import limits, wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.deletions import ESTIMATES, after_deletions, deletions
+from dq_outliers.numerics.jackknife import ESTIMATES, deletions, scales_after_deletions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.finding import Finding
@@ -35,7 +35,7 @@ class FragileScale(ColumnRule):
     )
 
     def judge(self, table: Table, name: str) -> Finding:
-        values = table.fetch([name]).column(name).ordered()
+        values = table.fetch([name]).column(name).sorted_finite()
         if len(values) < self.k + 3:
             raise TooFew(
                 f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to"
@@ -45,10 +45,10 @@ class FragileScale(ColumnRule):
         values /= unit
         values -= values[len(values) // 2]
         chosen, complete = deletions(len(values), self.k)
-        whole = after_deletions(values, np.zeros((1, 0), int))[:, 0] * unit
-        after = after_deletions(values, chosen) * unit
+        whole = scales_after_deletions(values, np.zeros((1, 0), int))[:, 0] * unit
+        after = scales_after_deletions(values, chosen) * unit
         moved = np.abs(after - whole[:, None]).max(axis=1)
-        change = np.where(moved > table.type_of(name).noise * unit, moved / whole, 0)
+        change = np.where(moved > table.type_of(name).rounding_tolerance * unit, moved / whole, 0)
         facts = {
             one: {
                 "value": whole[at],

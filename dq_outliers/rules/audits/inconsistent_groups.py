@@ -35,7 +35,7 @@ def _aspects(values: Numbers) -> list[_Aspect]:
     low, median, high = values.quantiles([0.1, 0.5, 0.9]) + 0 * root
     spread, usual = high - low, float(np.nanmedian(high - low))
     step = 0.0 if values.count_fractions().any() else 1.0  # whole numbers move in jumps
-    missing = 1 - values.table.present(values.name) / sizes
+    missing = 1 - values.table.non_null_count(values.name) / sizes
     return [
         _Aspect(
             "median",

@@ -2,11 +2,11 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import limits, wording
-from dq_outliers.engines.cells import classes_of
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.association import associate
 from dq_outliers.rules import charts
+from dq_outliers.rules.audits.binning import classes_of
 from dq_outliers.rules.base import TableRule, sample_note
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Chance, Name, Names, Share

@@ -7,15 +7,15 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from dq_outliers import wording
-from dq_outliers.engines.column import Column
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.keys import Keys
-from dq_outliers.engines.layout import combined_codes
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.group_index import combined_codes
+from dq_outliers.engines.memory.key_modes import KeyModes
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import as_pandas
 from dq_outliers.engines.table import Table
-from dq_outliers.errors import TooFew, Unfit
-from dq_outliers.numerics.arrays import Bools, Ints, rows_in
+from dq_outliers.errors import PreconditionFailed, TooFew
+from dq_outliers.numerics.arrays import Bools, Ints, true_positions
 from dq_outliers.rules.base import RowRule, TableRule, unavailable
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Scalar, as_scalar
@@ -81,7 +81,7 @@ class KeyMismatch(RowRule, TableRule):
                 f"All {evaluated:,} rows agree with {source} for their {wording.names(self.key)}."
             )
             return Finding("counted", list(wrong), message, evaluated, caveats=notes)
-        flags = rows.flags(rows_in(reduce(np.logical_or, parts.values())))
+        flags = rows.flags(true_positions(reduce(np.logical_or, parts.values())))
 
         def at_fault(row: int) -> list[str]:
             place = (
@@ -111,7 +111,9 @@ class KeyMismatch(RowRule, TableRule):
         keys = combined_codes([table.column(name) for name in self.key])
         return dict(
             zip(
-                names, table.each(Keys(keys).off_the_mode, [*map(table.column, names)]), strict=True
+                names,
+                table.each(KeyModes(keys).differs_from_mode, [*map(table.column, names)]),
+                strict=True,
             )
         )
 
@@ -121,9 +123,9 @@ class KeyMismatch(RowRule, TableRule):
         truth = self._reference(names)
         names = self.columns or [name for name in names if name in truth.names]
         if absent := unavailable(truth, [*self.key, *names]):
-            raise Unfit(f"The reference lacks {wording.names(absent)}.", *absent)
+            raise PreconditionFailed(f"The reference lacks {wording.names(absent)}.", *absent)
         if not names:
-            raise Unfit("The reference shares no attribute with the table.", *self.key)
+            raise PreconditionFailed("The reference shares no attribute with the table.", *self.key)
         size = truth.row_count
         both = {
             name: _stacked(truth.column(name), table.column(name)) for name in [*self.key, *names]
@@ -133,7 +135,9 @@ class KeyMismatch(RowRule, TableRule):
         place = np.full(keys.max() + 1, -1)
         place[keys[:size][::-1]] = np.arange(size)[::-1]
         if any((code[:size] != code[place[keys[:size]]]).any() for code in codes.values()):
-            raise Unfit("The reference itself gives one key different attributes.", *self.key)
+            raise PreconditionFailed(
+                "The reference itself gives one key different attributes.", *self.key
+            )
         match = place[keys[size:]]
         wrong = {name: (code[size:] != code[match]) & (match >= 0) for name, code in codes.items()}
         name = max(wrong, key=lambda one: wrong[one].sum())

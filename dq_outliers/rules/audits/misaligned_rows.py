@@ -3,13 +3,14 @@ from typing import Any
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.cells import cells_of
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.blocks import BLOCK, map_blocks
+from dq_outliers.engines.memory.misalignment.cells import cells_of
+from dq_outliers.engines.memory.misalignment.search import Search, Slid
+from dq_outliers.engines.memory.misalignment.tokens import BLANK, Alphabet, Tokens
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import BLOCK, by_block, rows_in, some_positions
-from dq_outliers.numerics.slides import Search, Slid
-from dq_outliers.numerics.tokens import BLANK, Alphabet, Tokens
+from dq_outliers.numerics.arrays import sample_positions, true_positions
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.finding import Chart, Finding
 from dq_outliers.rules.options import OrderBy
@@ -53,7 +54,7 @@ class MisalignedRows(RowRule, TableRule):
                 f"{wording.counted(rows.row_count, 'row')} cannot show what the columns look like."
             )
         # Empty columns at the end are trailing delimiters, which no field passes through.
-        while len(names) > 2 and not rows.present(names[-1]).any():
+        while len(names) > 2 and not rows.non_null_count(names[-1]).any():
             names = names[:-1]
         found = sorted(_search(rows, names), key=lambda slid: -len(slid.rows))
         if not found:
@@ -99,11 +100,11 @@ def _pairs(table: MemoryTable, names: list[str], step: int) -> list[tuple[Tokens
 
     def tokenise(block: slice) -> None:
         for at, name in enumerate(names):
-            cells, left = cells_of(table.column(name).part(block)), (at - step) % width
+            cells, left = cells_of(table.column(name).take(block)), (at - step) % width
             tokens[at, 0, block] = shared[at].tokens(cells)
             tokens[left, 1, block] = shared[left].tokens(cells)
 
-    by_block(tokenise, table.row_count, BLOCK // 2)
+    map_blocks(tokenise, table.row_count, BLOCK // 2)
     return [(left, right) for left, right in tokens]
 
 
@@ -119,9 +120,9 @@ def _search(table: MemoryTable, names: list[str]) -> list[Slid]:
     if len(names) > 3 and gapped.any():
         background = max(_BACKGROUND_ROWS, 3 * int(gapped.sum()))
         if background < table.row_count / 2:
-            gapped[some_positions(table.row_count, background)] = True
-            among = rows_in(gapped)
-            doubles = Search(_pairs(table.part(among), names, 2), 2).find()
+            gapped[sample_positions(table.row_count, background)] = True
+            among = true_positions(gapped)
+            doubles = Search(_pairs(table.take(among), names, 2), 2).find()
             found += [slid._replace(rows=among[slid.rows]) for slid in doubles]
         else:
             found += Search(_pairs(table, names, 2), 2).find()

@@ -35,7 +35,7 @@ class MissingColumns(GroupedRule, TableRule):
         absent = [name for name in self.required or () if name not in table.names]
         clauses = [f"{wording.named(name)} is not in the table" for name in absent]
         shares, sizes = {}, table.groups.sizes
-        for name, present in zip(names, table.each(table.present, names), strict=True):
+        for name, present in zip(names, table.each(table.non_null_count, names), strict=True):
             share = (sizes - present) / sizes
             past = present == 0 if self.max_missing is None else exceeds(share, self.max_missing)
             if past.any():

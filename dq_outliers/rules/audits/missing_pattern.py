@@ -4,13 +4,13 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.cells import Classes, classes_of
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Bools, runs
+from dq_outliers.numerics.arrays import Bools, true_runs
 from dq_outliers.numerics.association import associate
 from dq_outliers.rules import charts
+from dq_outliers.rules.audits.binning import Classes, classes_of
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Chance, OrderBy, Share
@@ -49,7 +49,9 @@ class MissingPattern(TableRule):
         if rows.row_count < 2 * _FEWEST:
             raise TooFew(f"{wording.counted(rows.row_count, 'row')} cannot show a pattern of gaps.")
         gappy = [
-            name for name in names if _FEWEST <= rows.present(name)[0] <= rows.row_count - _FEWEST
+            name
+            for name in names
+            if _FEWEST <= rows.non_null_count(name)[0] <= rows.row_count - _FEWEST
         ]
         chance = self.alpha / max(3 * len(gappy), 1)
         drivers = self._drivers(rows.at_most(_STUDIED_ROWS), gappy, chance) if gappy else {}
@@ -113,7 +115,7 @@ class MissingPattern(TableRule):
 
 def _block(table: MemoryTable, missing: Bools, chance: float) -> Pattern | None:
     """Runs of gaps too long for chance, if they hold a good part of all the gaps."""
-    starts, stops = runs(missing)
+    starts, stops = true_runs(missing)
     lengths, count = stops - starts, int(missing.sum())
     long = lengths >= max(_FEWEST, np.log(chance / len(missing)) / np.log(count / len(missing)))
     if lengths[long].sum() < 0.25 * count:

@@ -18,7 +18,9 @@ class MixedTypes(RowRule, TableRule):
     precedence = 1
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        strays = {name: found for name in names if (found := table.strays(name)) and found.count}
+        strays = {
+            name: found for name in names if (found := table.type_mismatches(name)) and found.count
+        }
         if not strays:
             return Finding("counted", names, "Each column holds one type.", table.row_count)
         return Finding(

@@ -4,14 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.lags.innovations import Columns, correlation
+from dq_outliers.engines.memory.lags.search import Lag, find_lags
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import rows_in
-from dq_outliers.numerics.association import uniform_scores
-from dq_outliers.numerics.innovations import Columns, correlation
-from dq_outliers.numerics.lags import Lag, find_lags
+from dq_outliers.numerics.arrays import true_positions
+from dq_outliers.numerics.association import rank_scores
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding
@@ -64,7 +64,7 @@ class SlippedColumns(TableRule):
         slipped = np.zeros(rows.row_count, bool)
         for lag, _ in slips:
             slipped[lag.start : lag.stop] = True
-        flags, first = rows.flags(rows_in(slipped)), slips[0][0]
+        flags, first = rows.flags(true_positions(slipped)), slips[0][0]
         facts = [
             {
                 "column": names[lag.column],
@@ -94,7 +94,7 @@ def _is_a_slip(table: MemoryTable, names: list[str], lag: Lag) -> bool:
     mine, theirs = (table.column(names[at]).floats(rows) for at in (lag.column, lag.partner))
     if lag.stop - lag.start == table.row_count and np.mean(mine == np.roll(theirs, lag.lag)) > 0.8:
         return False
-    scores = uniform_scores(mine), uniform_scores(theirs)
+    scores = rank_scores(mine), rank_scores(theirs)
     moved, unmoved = (
         np.sign(lag.aligned) * correlation(*scores, one, (0, len(mine))) for one in (lag.lag, 0)
     )

@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
-from dq_outliers.numerics.arrays import Computed
+from dq_outliers.numerics.arrays import LazyArray
 from dq_outliers.numerics.medcouple import medcouple
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Positive
@@ -60,7 +60,7 @@ class Boxplot(FenceDetector):
         skews = {}
         for group, part in enumerate(sample.parts()):
             skews[sample.groups.key(group)] = medcouple(
-                Computed(part.column(values.name).floats, part.row_count)
+                LazyArray(part.column(values.name).floats, part.row_count)
             )
         found = [skews.get(table.groups.key(group), 0.0) for group in range(len(table.groups))]
         fences.details = {group: {"medcouple": skew} for group, skew in enumerate(found)}

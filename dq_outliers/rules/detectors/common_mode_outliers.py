@@ -5,7 +5,7 @@ from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import Floats, Ints, counts_of, rows_in
+from dq_outliers.numerics.arrays import Floats, Ints, count_codes, true_positions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.detector import Detector
@@ -50,7 +50,7 @@ class CommonModeOutliers(Detector, TableRule):
         for some in hits.values():
             together[some] += 1
         needed = self._beyond_chance(list(hits.values()), together, rows.row_count)
-        found = rows_in(together >= needed)
+        found = true_positions(together >= needed)
         flags = rows.root.flags(found, together[found].astype(float))
         shares = {
             name: np.count_nonzero(together[some] >= needed) / len(found)
@@ -89,8 +89,8 @@ class CommonModeOutliers(Detector, TableRule):
         """The fewest outlying columns that no row should have, at the rates of the other rows."""
         # Counted once by how many columns are outlying, so that each try reads no row.
         width = int(together.max()) + 1
-        rows_below = size - np.cumsum(counts_of(together, width)[::-1])[::-1]
-        hits_below = np.cumsum([counts_of(together[rows], width) for rows in hits], axis=1)
+        rows_below = size - np.cumsum(count_codes(together, width)[::-1])[::-1]
+        hits_below = np.cumsum([count_codes(together[rows], width) for rows in hits], axis=1)
         for needed in range(2, len(hits) + 1):
             others = rows_below[needed] if needed < width else size
             rates = (hits_below[:, min(needed, width) - 1] + 0.5) / (others + 1)

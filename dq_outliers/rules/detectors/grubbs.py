@@ -1,5 +1,5 @@
 from dq_outliers.numerics.arrays import Floats, Ints
-from dq_outliers.numerics.peeling import Side
+from dq_outliers.numerics.sequential_esd import Side
 from dq_outliers.rules.extremes import RepeatedTest
 from dq_outliers.rules.options import Sides
 

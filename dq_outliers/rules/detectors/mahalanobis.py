@@ -1,7 +1,7 @@
 from dq_outliers.numerics.arrays import Bools
-from dq_outliers.numerics.ellipsoid import new_row_cut
-from dq_outliers.numerics.leave_one_out import Removal
-from dq_outliers.numerics.rows import Rows
+from dq_outliers.numerics.ellipsoid import prediction_cutoff
+from dq_outliers.numerics.leave_one_out import LeaveOneOutTest
+from dq_outliers.numerics.row_matrix import RowMatrix
 from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
 from dq_outliers.rules.options import Correction
 
@@ -22,20 +22,20 @@ class Mahalanobis(EllipsoidDetector):
 
     correction: Correction = "bonferroni"
 
-    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> Shape:
         sampled = int(usable.sum())
 
         def tail(size: int) -> float:
             corrected = self.correction == "bonferroni"
             return self.alpha / (size * population / sampled if corrected else 1)
 
-        removal = Removal(rows, usable, tail)
+        removal = LeaveOneOutTest(rows, usable, tail)
         kept, rank = int(removal.kept.sum()), removal.ellipsoid.axes.shape[1]
         steps = [{"statistic": found, "critical": limit} for found, limit in removal.steps[:50]]
         note = ""
         if rank < rows.width:
             note = f"{kept:,} rows fit exactly in {rank} of the {rows.width} dimensions."
-        cut = new_row_cut(kept, rank, tail(kept))
+        cut = prediction_cutoff(kept, rank, tail(kept))
         evidence = {**steps[0], "steps": steps, "rank": rank}
         return Shape(
             removal.ellipsoid, cut, removal.squared, usable & ~removal.kept, note, evidence

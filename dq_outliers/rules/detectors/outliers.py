@@ -3,7 +3,7 @@ from pydantic import Field
 
 from dq_outliers import wording
 from dq_outliers.engines.numbers import Numbers
-from dq_outliers.numerics import ladder
+from dq_outliers.numerics import tail_extrapolation
 from dq_outliers.numerics.arrays import Floats, next_above
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Chance
@@ -40,10 +40,10 @@ class Outliers(FenceDetector):
 def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     """Climb each side of the median by itself. Values tied with the median belong to neither."""
     median, count = values.median(), values.count
-    noise = values.noise(median)
+    noise = values.rounding_tolerance(median)
     below, up_to = values.count_below(np.array([median - noise, next_above(median + noise)]))
     sizes = below, count - up_to
-    depths = [ladder.rung_depths(size) for size in sizes]
+    depths = [tail_extrapolation.rung_depths(size) for size in sizes]
     found = values.ranked(np.vstack([depths[0] - 1, count - depths[1]]))
     rungs = np.split(np.abs(found - median), [len(depths[0])])
     rungs = [np.where(depth > 0, rung, np.nan) for depth, rung in zip(depths, rungs, strict=True)]
@@ -58,7 +58,9 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     # A side that is all but empty, as below a pile of zeros, says less about the other.
     skew = np.where(np.minimum(*sizes) < count / 8, skew / 3, skew)
     reaches = [
-        ladder.reach(rungs[side], depths[side], bulk, skew if side else -skew, alpha / 2)
+        tail_extrapolation.reach(
+            rungs[side], depths[side], bulk, skew if side else -skew, alpha / 2
+        )
         for side in (0, 1)
     ]
     distances = []

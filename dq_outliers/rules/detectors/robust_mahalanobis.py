@@ -3,12 +3,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dq_outliers.engines.memory import numbers_of
+from dq_outliers.engines.memory.table import numbers_of
 from dq_outliers.numerics import mcd
-from dq_outliers.numerics.arrays import Bools, Floats, Reader, greatest
-from dq_outliers.numerics.ellipsoid import Ellipsoid, new_row_cut
-from dq_outliers.numerics.rows import Rows
-from dq_outliers.numerics.shares import most_plausible
+from dq_outliers.numerics.arrays import Bools, Floats, Reader, top_positions
+from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
+from dq_outliers.numerics.ellipsoid import Ellipsoid, prediction_cutoff
+from dq_outliers.numerics.row_matrix import RowMatrix
 from dq_outliers.rules.detectors.outliers import adaptive_fences
 from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
 
@@ -36,7 +36,7 @@ class RobustMahalanobis(EllipsoidDetector):
     def fewest_rows(self, width: int) -> int:
         return 2 * width + 2
 
-    def shape(self, rows: Rows, usable: Bools, population: int) -> Shape:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> Shape:
         size = int(np.count_nonzero(usable))
         centre, scale, reach = np.array([_location(read, usable) for read in rows.columns]).T
         varies = np.flatnonzero(scale > 0)
@@ -45,13 +45,15 @@ class RobustMahalanobis(EllipsoidDetector):
             nothing = np.where(usable, 0.0, np.nan)
             return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
         standardise = partial(_standardise, centre[varies], scale[varies], reach.max() > _FAR)
-        standard = Rows([rows.columns[at] for at in varies.tolist()], rows.length, standardise)
+        standard = RowMatrix(
+            [rows.columns[at] for at in varies.tolist()], rows.length, standardise, rows.mapper
+        )
         fit = mcd.fit(standard, usable, lambda values: float(numbers_of(values).robust_scale()[0]))
         squared = standard.squared_distances(fit.ellipsoid, usable)
         cut, note = self._cut(squared, size, fit.support, len(varies), population)
         if size < _SMALL_ROWS_PER_COLUMN * (len(varies) + 2):
             some, distances = standard[np.flatnonzero(usable)], squared[usable]
-            suspects = greatest(
+            suspects = top_positions(
                 distances, min(int((distances > cut).sum()), (size - len(varies) - 1) // 2)
             )
             count = mcd.confirmed(np.delete(some, suspects, axis=0), some[suspects], self.alpha)
@@ -69,11 +71,13 @@ class RobustMahalanobis(EllipsoidDetector):
     def _cut(
         self, squared: Floats, size: int, support: int, width: int, population: int
     ) -> tuple[float, str]:
-        cut = new_row_cut(support, width, self.alpha / population)
+        cut = prediction_cutoff(support, width, self.alpha / population)
         # Outliers lie past the cut. Too many rows just short of it mean a heavy tail.
         within = int(np.count_nonzero(squared <= cut))
-        shoulder = within - np.count_nonzero(squared <= new_row_cut(support, width, _SHOULDER))
-        if shoulder <= most_plausible(within, _SHOULDER, 4.0 * within, 0.01):
+        shoulder = within - np.count_nonzero(
+            squared <= prediction_cutoff(support, width, _SHOULDER)
+        )
+        if shoulder <= beta_binomial_upper_bound(within, _SHOULDER, 4.0 * within, 0.01):
             return cut, ""
         chance = self.alpha * size / population
         distances = numbers_of(np.sqrt(squared))

@@ -2,21 +2,14 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from dq_outliers import limits, wording
-from dq_outliers.engines.memory import MemoryTable, numbers_of
+from dq_outliers.engines.memory.blocks import BLOCK, fill_blocks, map_blocks, positions_where
+from dq_outliers.engines.memory.rolling.windows import Windows
+from dq_outliers.engines.memory.table import MemoryTable, numbers_of
 from dq_outliers.engines.numbers import MAD_TO_SIGMA
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import (
-    BLOCK,
-    Floats,
-    Ints,
-    by_block,
-    filled,
-    positions_where,
-    stepping_over,
-)
-from dq_outliers.numerics.rolling import Windows
+from dq_outliers.numerics.arrays import Floats, Ints, original_positions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.detector import Detector
@@ -102,7 +95,7 @@ class _Series:
                 f"{wording.named(name)} has {wording.counted(count, 'value')}, too few to judge."
             )
         self.window = min(window, count - 1 + count % 2)
-        self._noise = table.type_of(name).noise
+        self._noise = table.type_of(name).rounding_tolerance
 
     def past(self, threshold: float) -> tuple[Ints, Floats]:
         """The rows whose scores are above a threshold, and those scores."""
@@ -115,11 +108,11 @@ class _Series:
             return (suspects[past] + block.start).astype(self._gaps.dtype), scores[past]
 
         places, scores = map(
-            np.concatenate, zip(*by_block(search, len(self.values), _BLOCK), strict=True)
+            np.concatenate, zip(*map_blocks(search, len(self.values), _BLOCK), strict=True)
         )
         past = self._with_ties_scaled(scores) > threshold * (1 + 1e-12)
         return (
-            np.append(stepping_over(self._gaps, places[past]), self.infinite),
+            np.append(original_positions(self._gaps, places[past]), self.infinite),
             np.append(scores[past], np.full(len(self.infinite), np.inf)),
         )
 
@@ -129,7 +122,7 @@ class _Series:
             return self._scores(windows, np.arange(len(windows.values)))
 
         scores = np.full(self._length, np.nan)
-        found = self._with_ties_scaled(filled(of, len(self.values), size=_BLOCK))
+        found = self._with_ties_scaled(fill_blocks(of, len(self.values), size=_BLOCK))
         scores[np.delete(np.arange(self._length), self._gaps)], scores[self.infinite] = (
             found,
             np.inf,
@@ -152,6 +145,8 @@ class _Series:
             return self.values[block] - Windows(self.values, self.window, block).medians
 
         if (tied := scores < 0).any():
-            scale = numbers_of(filled(departures, len(self.values), size=_BLOCK)).robust_scale()
+            scale = numbers_of(
+                fill_blocks(departures, len(self.values), size=_BLOCK)
+            ).robust_scale()
             np.divide(scores, -scale, out=scores, where=tied)
         return scores

@@ -4,7 +4,7 @@ from pydantic import Field
 from dq_outliers import limits
 from dq_outliers.engines.types import Units
 from dq_outliers.numerics.critical import tietjen_moore
-from dq_outliers.numerics.peeling import Side, Tails
+from dq_outliers.numerics.sequential_esd import Side, Tails
 from dq_outliers.rules.extremes import ExtremesTest, Removed
 from dq_outliers.rules.options import Alpha, Sides
 
@@ -42,7 +42,7 @@ class TietjenMoore(ExtremesTest):
             high = int(
                 np.count_nonzero(tails.ends[-k:] - whole.mean >= whole.mean - tails.ends[:k])
             )
-        varies = whole.root > units.type.noise * abs(whole.mean)
+        varies = whole.root > units.type.rounding_tolerance * abs(whole.mean)
         statistic = (tails.without(k - high, high).root / whole.root) ** 2 if varies else 1.0
         critical = tietjen_moore(whole.size, k, self.alpha, self.side)
         evidence = {"statistic": statistic, "critical": critical}

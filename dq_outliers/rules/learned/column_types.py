@@ -45,10 +45,10 @@ class ColumnTypes(TableRule):
             if name in wrong or wanted == "any" or (wanted == "text" and table.notes.from_file):
                 continue
             kind = table.type_of(name).kind
-            if kind not in (wanted, "empty") and table.present(name).any():
+            if kind not in (wanted, "empty") and table.non_null_count(name).any():
                 plain = f"{wording.named(name)} holds {PLURALS[kind]}, not {PLURALS[wanted]}"
-                wrong[name] = table.notes.ambiguous.get(name, plain).rstrip(".")
-            elif (flags := table.strays(name)) and flags.count:
+                wrong[name] = (table.notes.explain_ambiguity(name) or plain).rstrip(".")
+            elif (flags := table.type_mismatches(name)) and flags.count:
                 wrong[name], strays[name] = stray_text(table, name) or "", flags
         new = [] if self.allow_new else [name for name in names if name not in self.types]
         news = [f"{wording.names(new)} {wording.agreeing(len(new), 'is', 'are')} new"] * bool(new)

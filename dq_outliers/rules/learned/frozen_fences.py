@@ -11,7 +11,7 @@ from dq_outliers import wording
 from dq_outliers.engines.opening import open_table
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
-from dq_outliers.errors import InputError, TooFew, Unfit
+from dq_outliers.errors import InputError, PreconditionFailed, TooFew
 from dq_outliers.rules.base import ColumnRule, require
 from dq_outliers.rules.detector import Detector, as_frame
 from dq_outliers.rules.fences import FenceDetector, Fences, fence_finding
@@ -61,7 +61,7 @@ class FrozenFences(Detector, ColumnRule):
 
     def judge(self, table: Table, name: str) -> Finding:
         values, groups = table.numbers(name), table.groups
-        if not table.present(name).any():
+        if not table.non_null_count(name).any():
             raise TooFew(f"{wording.named(name)} has no values to judge.")
         found = [self._bounds.get(name, {}).get(groups.key(group)) for group in range(len(groups))]
         fences = [
@@ -110,8 +110,8 @@ def freeze(detector: FenceDetector, reference: Any) -> FrozenFences:
 
     try:
         fitted = table.run([partial(fit, name) for name in detector.candidates(table)])
-    except (Unfit, TooFew) as reason:
-        raise InputError(wording.finished(str(reason))) from None
+    except (PreconditionFailed, TooFew) as reason:
+        raise InputError(wording.printable(str(reason))) from None
     if not any(fitted):
         raise InputError("The reference has no column with enough values to fit.")
     shared = {

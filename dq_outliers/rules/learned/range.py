@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED, PLURALS, Units
-from dq_outliers.errors import Unfit
+from dq_outliers.errors import PreconditionFailed
 from dq_outliers.rules.base import ColumnRule, RowRule
 from dq_outliers.rules.fences import Fences, fence_finding
 from dq_outliers.rules.finding import Finding
@@ -43,7 +43,7 @@ class Range(RowRule, ColumnRule):
 
     def judge(self, table: Table, name: str) -> Finding:
         values = table.numbers(name)
-        if not table.present(name).any():
+        if not table.non_null_count(name).any():
             return Finding("unjudged", [name], f"{wording.named(name)} has no values to judge.")
         lower, upper = encoded(name, values.units, self.lower, self.upper)
         return fence_finding(values, Fences(np.array([lower]), np.array([upper])))
@@ -58,6 +58,6 @@ def encoded(name: str, units: Units, lower: object, upper: object) -> tuple[floa
         )
     except (TypeError, ValueError):
         held = PLURALS[units.type.kind]
-        raise Unfit(
+        raise PreconditionFailed(
             f"The bounds do not suit {wording.named(name)}, which holds {held}.", name
         ) from None

@@ -58,7 +58,7 @@ class UsualLevels(UsualRule, ColumnRule):
         if not (size := int(values.count[0])):
             raise TooFew(f"{wording.named(name)} has no values to judge.")
         knots = np.array([float(knot - values.units.origin) for knot in self.quantiles])
-        slack = self.slack + values.noise(knots)
+        slack = self.slack + values.rounding_tolerance(knots)
         bounds = np.concatenate([knots - slack, next_above(knots + slack)])
         under, up_to = np.split(values.count_below(bounds[:, None])[:, 0], 2)
         counts, usual = np.concatenate([under, size - up_to]), np.array([*SHARES, *SHARES[::-1]])

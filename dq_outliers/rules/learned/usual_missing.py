@@ -35,7 +35,10 @@ class UsualMissing(UsualRule, ColumnRule):
         table = table.view((Condition(self.beside),)) if self.beside else table
         if not (size := table.row_count):
             raise TooFew(f"No row shows whether {wording.named(name)} is missing{where}.")
-        missing, most = size - int(table.present(name)[0]), self.most(size, self.share, self.weight)
+        missing, most = (
+            size - int(table.non_null_count(name)[0]),
+            self.most(size, self.share, self.weight),
+        )
         message = (
             f"{wording.percent(missing / size)} of {wording.named(name)} is missing{where}"
             f" ({wording.counted(missing, 'row')}), against the usual"

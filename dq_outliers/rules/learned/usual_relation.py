@@ -5,10 +5,11 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.blocks import BLOCK, map_blocks, positions_where
+from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import BLOCK, Computed, Floats, Ints, by_block, positions_where
+from dq_outliers.numerics.arrays import Floats, Ints, LazyArray
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule, sample_note
 from dq_outliers.rules.finding import Finding
@@ -61,9 +62,9 @@ class UsualRelation(UsualRule, TableRule):
             some = gaps[block]
             return [int(np.count_nonzero(some > least)) for least in (-1, self.gap, self.max_gap)]
 
-        size, wide, broken = np.sum(by_block(count, len(gaps), BLOCK // 2), axis=0).tolist()
+        size, wide, broken = np.sum(map_blocks(count, len(gaps), BLOCK // 2), axis=0).tolist()
         if not size:
-            if all(sample.present(name)[0] for name in names):
+            if all(sample.non_null_count(name)[0] for name in names):
                 return Finding(
                     "skip",
                     names,
@@ -75,7 +76,7 @@ class UsualRelation(UsualRule, TableRule):
             return Finding("clean", names, f"{pair} go together as usual.{note}", size)
         least = self.gap if loosened else self.max_gap
         rows = positions_where(lambda block: gaps[block] > least, len(gaps))
-        flags = sample.flags(rows, Computed(lambda some: gaps[rows[some]], len(rows)))
+        flags = sample.flags(rows, LazyArray(lambda some: gaps[rows[some]], len(rows)))
         worst = int(rows[flags.worst(1)[0]])
         cells = " with ".join(wording.cell(sample.column(name).cell(worst)) for name in names)
         message = (
@@ -101,7 +102,7 @@ class UsualRelation(UsualRule, TableRule):
 
 def gaps_between(
     table: MemoryTable, pair: Sequence[str], quantiles: Sequence[Sequence[float]]
-) -> Computed:
+) -> LazyArray:
     """How far apart each row's two percentiles are. NaN where either value is extreme or missing."""
     scales = []
     for knots in quantiles:
@@ -115,4 +116,4 @@ def gaps_between(
         )
         return np.asarray(np.abs(first - second))
 
-    return Computed(gaps, table.row_count)
+    return LazyArray(gaps, table.row_count)

@@ -42,9 +42,9 @@ class UsualSpikes(UsualRule, ColumnRule):
     weight: Weight = 1000
 
     def judge(self, table: Table, name: str) -> Finding:
-        if not (size := int(table.present(name)[0])):
+        if not (size := int(table.non_null_count(name)[0])):
             raise TooFew(f"{wording.named(name)} has no values to judge.")
-        top = table.commonest(name, _TESTED + len(self.common))[0]
+        top = table.top_values(name, _TESTED + len(self.common))[0]
         # If the common values all have more decimals, the precision changed and none is a spike.
         on_grid = 2 * sum(self._is_finer(value) for value, _ in top) <= len(top)
         spikes = [

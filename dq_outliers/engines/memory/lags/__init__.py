@@ -1,0 +1,1 @@
+"""The search for columns that run ahead of the others, or behind them."""

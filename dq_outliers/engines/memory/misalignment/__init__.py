@@ -1,0 +1,1 @@
+"""The search for rows whose fields slid sideways."""

@@ -1,0 +1,1 @@
+"""Medians and deviations within a moving window."""

@@ -1,0 +1,130 @@
+"""The results of a suite on a table."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dq_outliers import wording
+from dq_outliers.errors import DataQualityError, DataQualityWarning, InputError
+from dq_outliers.files import FilePath
+from dq_outliers.numerics.arrays import Bools
+from dq_outliers.report.outline import RECORD_FORMAT
+from dq_outliers.status import Status, worst
+from dq_outliers.validation.incidents import Incident, incidents_among
+from dq_outliers.validation.result import Result
+
+_Frame = TypeVar("_Frame")
+
+
+class Run:
+    def __init__(self, suite: str, row_count: int, results: Sequence[Result]) -> None:
+        self.suite, self.row_count, self.results = suite, row_count, list(results)
+        self.docs: Path | None = None
+        """This run's page, once data docs are written."""
+
+    @property
+    def status(self) -> Status:
+        status = worst(result.status for result in self.results)
+        return "warn" if status == "skip" else status
+
+    @cached_property
+    def incidents(self) -> list[Incident]:
+        """The findings, grouped by cause, worst first."""
+        return incidents_among(self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON, as `--json` writes it."""
+        return {
+            "format": RECORD_FORMAT,
+            "suite": self.suite,
+            "status": self.status,
+            "row_count": self.row_count,
+            "results": copy.deepcopy([result.to_dict() for result in self.results]),
+            "incidents": [asdict(incident) for incident in self.incidents],
+        }
+
+    def record(self) -> dict[str, Any]:
+        """`to_dict` with all that the data docs show: example rows, chart data and profiles."""
+        from dq_outliers.validation.details import details_of
+        from dq_outliers.validation.profiles import profiles_of
+
+        record = self.to_dict()
+        leads = [incident.results[0] for incident in self.incidents]
+        for result, details in zip(record["results"], details_of(self.results, leads), strict=True):
+            result.update(details)
+        origins = [result.origin for result in self.results if result.origin]
+        record["profiles"] = []
+        if origins:
+            at_fault = [name for incident in self.incidents for name in incident.columns[:3]]
+            table = max(origins, key=lambda origin: origin.table.row_count).table
+            record["profiles"] = profiles_of(
+                table, at_fault, any(origin.redact for origin in origins)
+            )
+        return record
+
+    def split(self, data: _Frame) -> tuple[_Frame, _Frame]:
+        """The rows that no rule flagged, and the others, by position in the table that was judged."""
+        frame: Any = data
+        if not hasattr(frame, "__len__") or any(
+            r.flagged > len(r.all_rows()) for r in self.results
+        ):
+            raise InputError(
+                "Only a run on a table in memory knows the position of every flagged row."
+            )
+        if len(frame) != self.row_count:
+            raise InputError(
+                f"This run judged {self.row_count:,} rows, but the table has {len(frame):,}."
+            )
+        flagged: Bools = np.zeros(self.row_count, bool)
+        for result in self.results:
+            flagged[result.all_rows()] = True
+        if isinstance(frame, pd.DataFrame | pd.Series):
+            return frame.iloc[~flagged], frame.iloc[flagged]
+        return frame.filter(~flagged), frame.filter(flagged)
+
+    def write_docs(self, folder: FilePath = "data_docs") -> Path:
+        """Add this run to a data docs site, and give the path of its page."""
+        from dq_outliers.report.site import add_run
+
+        self.docs = add_run(folder, self.record())
+        return self.docs
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """The run as one page that needs no other file. With a path, it is saved there too."""
+        from dq_outliers.report.pages import single_page
+
+        return single_page(self.record(), path)
+
+    def enforce(self) -> None:
+        """Raise `DataQualityError` if the run failed, or give a `DataQualityWarning` if it warned."""
+        if self.status in ("fail", "error"):
+            raise DataQualityError(str(self), self)
+        if self.status == "warn":
+            warnings.warn(str(self), DataQualityWarning, stacklevel=3)
+
+    def __str__(self) -> str:
+        from dq_outliers.report.terminal import as_text
+
+        return as_text(self.to_dict(), self.docs)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run {self.suite!r}: {self.status}, {wording.counted(len(self.results), 'result')}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from dq_outliers.report.pages import notebook_view
+
+        return notebook_view(self.record())
+
+    def __deepcopy__(self, memo: Any) -> Run:
+        return self  # hosts copy their results, and a run holds on to its table
