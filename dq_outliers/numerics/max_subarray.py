@@ -1,43 +1,76 @@
-"""The unbroken stretch of an array whose sum is greatest."""
+"""The maximum subarray problem: the contiguous range of an array that has the greatest sum."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from dq_outliers.numerics.arrays import Floats, LazyArray
 from dq_outliers.numerics.chunks import CHUNK, chunks
 
-_CHUNK = 32
+_VALUES_PER_SUM = 32
+"""Values that `chunk_sums` adds up at a time. More make the bound cheaper, and looser."""
 
 
-def max_subarray(gains: Floats | LazyArray) -> tuple[int, int, float]:
-    """The start, stop and sum of the stretch whose sum is greatest."""
-    best, open_start, open_sum = (0, 0, 0.0), 0, 0.0
-    for block in chunks(len(gains), CHUNK // 4):
-        # The first entry stands for where the stretch that is still open began.
-        total = np.cumsum(np.concatenate([[0.0, open_sum], gains[block]]))
-        rise = total - np.minimum.accumulate(total)
-        for stop in (int(rise.argmax()), len(total) - 1):
-            lowest = stop - int(total[stop::-1].argmin())
-            start = block.start + lowest - 1 if lowest else open_start
-            if rise[stop] > best[2]:
-                best = start, block.start + stop - 1, float(rise[stop])
-        open_start, open_sum = start, rise[-1]
+class Subarray(NamedTuple):
+    """The range `start:stop` of an array, and the sum of its values."""
+
+    start: int
+    stop: int
+    total: float
+
+
+def max_sums_ending_at(prefix_sums: Floats) -> Floats:
+    """For each position on the last axis, the greatest sum of a range that ends there.
+
+    That is the prefix sum less the lowest one so far, the empty prefix included (Kadane's algorithm).
+    """
+    lowest = np.minimum.accumulate(prefix_sums, axis=-1)
+    np.minimum(lowest, 0, out=lowest)
+    return np.subtract(prefix_sums, lowest, out=lowest)
+
+
+def max_subarray(values: Floats | LazyArray) -> Subarray:
+    """The contiguous range with the greatest sum. It is empty if no value is positive."""
+    best = Subarray(0, 0, 0.0)
+    carried = best  # the best range that ends where the next chunk starts
+    for chunk in chunks(len(values), CHUNK // 4):
+        # Entry 0 stands for the start of the carried range, and entry 1 for that of the chunk.
+        prefix_sums = np.cumsum(np.concatenate([[0.0, carried.total], values[chunk]]))
+        sums = max_sums_ending_at(prefix_sums)
+        ranges = []
+        for end in (int(sums.argmax()), len(sums) - 1):
+            lowest = end - int(prefix_sums[end::-1].argmin())
+            start = chunk.start + lowest - 1 if lowest else carried.start
+            ranges.append(Subarray(start, chunk.start + end - 1, float(sums[end])))
+        best_in_chunk, carried = ranges
+        best = max(best, best_in_chunk, carried, key=lambda subarray: subarray.total)
     return best
 
 
-def chunk_sums(gains: Floats) -> Floats:
-    """For each few gains: their sum, and the sum of the losses among them."""
-    if short := -len(gains) % _CHUNK:
-        gains = np.concatenate([gains, np.zeros(short, gains.dtype)])
-    chunks, ones = gains.reshape(-1, _CHUNK), np.ones(_CHUNK, gains.dtype)
-    return np.array([chunks @ ones, np.minimum(chunks, 0) @ -ones])
+def chunk_sums(values: Floats) -> Floats:
+    """The input of `max_subarray_bound`: two rows, with a column for each few values.
+
+    The first row is their sum, and the second the magnitude of the sum of the negative ones.
+    """
+    padding = -len(values) % _VALUES_PER_SUM
+    if padding:
+        values = np.concatenate([values, np.zeros(padding, values.dtype)])
+    grouped = values.reshape(-1, _VALUES_PER_SUM)
+    ones = np.ones(_VALUES_PER_SUM, values.dtype)
+    return np.array([grouped @ ones, np.minimum(grouped, 0) @ -ones])
 
 
 def max_subarray_bound(sums: Floats) -> float:
-    """No stretch has a greater sum, since at best it avoids the losses in its two outer chunks."""
+    """An upper bound on the sum of the maximum subarray, from the array's `chunk_sums`.
+
+    At best, a range avoids all the negative values in the chunks where it starts and ends.
+    """
     totals, losses = sums
-    after = np.cumsum(totals, dtype=float)
-    lowest_start = np.minimum.accumulate(after - totals - losses)
-    earlier = np.append(np.inf, lowest_start[:-1])
-    return float(np.maximum(after + losses - earlier, totals + losses).max())
+    prefix_sums = np.cumsum(totals, dtype=float)
+    lowest_start = np.minimum.accumulate(prefix_sums - totals - losses)
+    lowest_earlier_start = np.append(np.inf, lowest_start[:-1])
+    across_chunks = prefix_sums + losses - lowest_earlier_start
+    within_chunk = totals + losses
+    return float(np.maximum(across_chunks, within_chunk).max())

@@ -1,4 +1,4 @@
-"""The rows of several columns, read a block at a time so that the table is never copied."""
+"""A matrix view of several columns, read a block of rows at a time so that they are never copied."""
 
 from __future__ import annotations
 
@@ -13,59 +13,80 @@ from dq_outliers.numerics.arrays import Bools, Floats, Ints, Reader
 from dq_outliers.numerics.chunks import CHUNK, ChunkMapper, fill_chunks, map_chunks
 from dq_outliers.numerics.ellipsoid import Ellipsoid, Scatter
 
-_Answer = TypeVar("_Answer")
-_FEWEST_IN_A_BLOCK = 4096
-_MOST_IN_A_BLOCK = CHUNK // 4
+_Result = TypeVar("_Result")
+
+_CELLS_PER_BLOCK = 2 * CHUNK
+"""More would leave the processor's cache; fewer, and Python's calls dominate."""
+_MIN_BLOCK_ROWS = 4096
+"""For wide tables. Lower saves memory, but each column is then read in more, smaller calls."""
+_MAX_BLOCK_ROWS = CHUNK // 4
+"""For narrow tables. Higher makes the temporary arrays larger, and leaves fewer blocks to share."""
+
+
+def take_rows(matrix: Floats, positions: Ints) -> Floats:
+    """Like `matrix[positions]`, but column-major, as the blocks of a `RowMatrix` are."""
+    return matrix.T.take(positions, 1).T
 
 
 class RowMatrix:
+    """A matrix of `length` rows and `width` columns, whose rows are assembled on demand."""
+
     def __init__(
         self,
         columns: Sequence[Reader],
         length: int,
-        change: Callable[[Floats], None] | None = None,
+        transform: Callable[[Floats], None] | None = None,
         mapper: ChunkMapper = map_chunks,
     ) -> None:
-        """`change` is applied in place to each block that is read."""
-        self.columns, self.length, self.width, self._change = columns, length, len(columns), change
+        """`transform` changes each block in place as it is read. `mapper` runs work on the blocks."""
+        self.columns = columns
+        self.length = length
+        self.width = len(columns)
         self.mapper = mapper
-        self._block = int(np.clip(2 * CHUNK // self.width, _FEWEST_IN_A_BLOCK, _MOST_IN_A_BLOCK))
-        self._matrix: Floats | None = None
-        if length <= self._block:
-            self._matrix = self[:]
+        self._transform = transform
+        self._block_rows = int(
+            np.clip(_CELLS_PER_BLOCK // self.width, _MIN_BLOCK_ROWS, _MAX_BLOCK_ROWS)
+        )
+        self._only_block: Floats | None = None
+        if length <= self._block_rows:
+            self._only_block = self[:]
 
     @classmethod
     def of(cls, matrix: Floats) -> RowMatrix:
+        """Wrap a two-dimensional array."""
         return cls([column.__getitem__ for column in matrix.T], len(matrix))
 
     def __getitem__(self, rows: slice | Ints) -> Floats:
-        if self._matrix is not None:
-            return self._matrix[rows]
+        if self._only_block is not None:
+            return self._only_block[rows]
         matrix: Floats = np.concatenate([read(rows) for read in self.columns], dtype=float)
         matrix = matrix.reshape(self.width, -1).T
-        if self._change:
-            self._change(matrix)
+        if self._transform:
+            self._transform(matrix)
         return matrix
 
-    def each_block(self, work: Callable[[Floats], _Answer], among: Bools) -> list[_Answer]:
-        def on(block: slice) -> _Answer:
-            matrix, wanted = self[block], among[block]
-            return work(matrix if wanted.all() else matrix.T.take(np.flatnonzero(wanted), 1).T)
+    def each_block(self, function: Callable[[Floats], _Result], mask: Bools) -> list[_Result]:
+        """Call `function` on each block's rows that are in `mask`, and list the results."""
 
-        return self.mapper(on, self.length, self._block)
+        def apply(block: slice) -> _Result:
+            matrix, wanted = self[block], mask[block]
+            return function(matrix if wanted.all() else take_rows(matrix, np.flatnonzero(wanted)))
 
-    def each_row(self, work: Callable[[Floats], Any], dtype: DTypeLike = float) -> NDArray[Any]:
-        """`work` takes a block of rows, and gives one answer for each."""
+        return self.mapper(apply, self.length, self._block_rows)
+
+    def each_row(self, function: Callable[[Floats], Any], dtype: DTypeLike = float) -> NDArray[Any]:
+        """One value for each row, where `function` maps a block of rows to their values."""
         return fill_chunks(
-            lambda block: work(self[block]), self.length, dtype, self._block, self.mapper
+            lambda block: function(self[block]), self.length, dtype, self._block_rows, self.mapper
         )
 
-    def scatter(self, among: Bools) -> Scatter:
-        return reduce(Scatter.joined, self.each_block(Scatter.of, among))
+    def scatter(self, mask: Bools) -> Scatter:
+        """The mean and scatter matrix of the rows in `mask`."""
+        return reduce(Scatter.joined, self.each_block(Scatter.of, mask))
 
-    def squared_distances(self, ellipsoid: Ellipsoid, among: Bools) -> Floats:
-        """NaN for the rows that are not `among` those wanted."""
+    def squared_distances(self, ellipsoid: Ellipsoid, mask: Bools) -> Floats:
+        """The squared Mahalanobis distance of each row in `mask`, and NaN for the others."""
         squared = self.each_row(ellipsoid.squared_distances)
-        if not among.all():
-            np.putmask(squared, ~among, np.nan)
+        if not mask.all():
+            np.putmask(squared, ~mask, np.nan)
         return squared
