@@ -1,9 +1,10 @@
-"""What a pandas column holds, however it is stored."""
+"""Type inference: the logical type of a pandas column, whatever dtype stores it."""
 
 from __future__ import annotations
 
 import datetime as dt
 import numbers
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,66 +13,72 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
-from dq_outliers.engines.types import (
-    FLOAT32,
-    ORDERED,
-    ColumnType,
-    Kind,
-)
-from dq_outliers.numerics.arrays import (
-    Bools,
-)
+from dq_outliers.engines.types import FLOAT32, ORDERED, ColumnType, Kind
+from dq_outliers.numerics.arrays import Bools
 
-_KINDS_OF_CELL: tuple[tuple[Any, Kind], ...] = (
+_KINDS_BY_CLASS: tuple[tuple[Any, Kind], ...] = (
     (bool | np.bool_, "boolean"),
     (dt.timedelta | np.timedelta64, "duration"),
     (numbers.Real | Decimal, "number"),
     (dt.date | np.datetime64, "date"),
     (str | dt.time, "text"),
 )
+"""The first match counts, because `bool` and `np.timedelta64` are also real numbers."""
+
+_ORDERED_VOTE_WEIGHT = 9
+"""In a mixed column, a number, date or duration outvotes this many other cells, so a tenth suffices.
+
+Higher takes text with a few numbers for a numeric column; lower takes a damaged one for text.
+"""
 
 
-class Typed(NamedTuple):
+class TypedSeries(NamedTuple):
+    """A column's inferred type, and its cells converted to that type."""
+
     type: ColumnType
     series: pd.Series
-    """The cells in one dtype. Strays are missing here."""
+    """The cells in one dtype. Type mismatches are missing here."""
     type_mismatches: Bools | None = None
+    """The cells of another type than the column's, or None if there are none."""
 
 
-def typed(given: pd.Series) -> Typed:
-    series = _plain(given)
-    return (
-        _from_objects(series) if series.dtype == object else Typed(_type_of(series.dtype), series)
-    )
+def infer_type(original: pd.Series) -> TypedSeries:
+    """Infer a column's type from its dtype or, for an object column, from its cells."""
+    series = _decoded(original)
+    if series.dtype == object:
+        return _infer_from_cells(series)
+    return TypedSeries(_type_of(series.dtype), series)
 
 
-def _plain(series: pd.Series) -> pd.Series:
-    """Undo the wrappers that only change how values are stored."""
+def _decoded(series: pd.Series) -> pd.Series:
+    """Undo the encodings that only change how values are stored. Categorical text stays as it is."""
     dtype = series.dtype
     if isinstance(dtype, pd.SparseDtype):
         return series.sparse.to_dense()
     if isinstance(dtype, pd.PeriodDtype):
         return series.dt.to_timestamp()
-    if isinstance(dtype, pd.CategoricalDtype):
-        if dtypes.infer_dtype(dtype.categories) == "string":
-            return series
+    if isinstance(dtype, pd.CategoricalDtype) and dtypes.infer_dtype(dtype.categories) != "string":
         values = dtype.categories.array
-        values = pd.array(values, "Int64") if values.dtype.kind == "i" else values
-        return _plain(pd.Series(values.take(series.cat.codes.to_numpy(), allow_fill=True)))
+        if values.dtype.kind == "i":
+            values = pd.array(values, "Int64")  # or a missing value would turn them into floats
+        return _decoded(pd.Series(values.take(series.cat.codes.to_numpy(), allow_fill=True)))
     if isinstance(dtype, pd.ArrowDtype):
-        arrow = dtype.pyarrow_dtype
-        if pa.types.is_dictionary(arrow):
-            return _plain(series.astype(pd.ArrowDtype(arrow.value_type)))
-        if pa.types.is_string_view(arrow):
-            return pd.Series(
-                pd.arrays.ArrowExtensionArray(pa.array(series).cast(pa.large_string()))
-            )
-        if pa.types.is_decimal(arrow):  # through text, because Arrow's own cast rounds twice
-            return pd.Series(pa.array(series).cast(pa.string()).cast(pa.float64()).to_pandas())
-        if pa.types.is_temporal(arrow):
-            return pa.array(series).to_pandas(date_as_object=False)
-        if pa.types.is_nested(arrow) or pa.types.is_null(arrow):
-            return pd.Series(pa.array(series).to_pylist(), dtype=object)
+        return _decoded_arrow(series)
+    return series
+
+
+def _decoded_arrow(series: pd.Series) -> pd.Series:
+    arrow_type = series.dtype.pyarrow_dtype
+    if pa.types.is_dictionary(arrow_type):
+        return _decoded(series.astype(pd.ArrowDtype(arrow_type.value_type)))
+    if pa.types.is_string_view(arrow_type):
+        return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(series).cast(pa.large_string())))
+    if pa.types.is_decimal(arrow_type):  # through text, because Arrow's own cast rounds twice
+        return pd.Series(pa.array(series).cast(pa.string()).cast(pa.float64()).to_pandas())
+    if pa.types.is_temporal(arrow_type):
+        return pa.array(series).to_pandas(date_as_object=False)
+    if pa.types.is_nested(arrow_type) or pa.types.is_null(arrow_type):
+        return pd.Series(pa.array(series).to_pylist(), dtype=object)
     return series
 
 
@@ -82,44 +89,58 @@ def _type_of(dtype: Any) -> ColumnType:
         return FLOAT32 if dtype.itemsize < 8 else ColumnType("number")
     if dtype.kind == "M":
         return ColumnType("date", zone=getattr(dtype, "tz", None))
-    if dtype.kind in "mb":
-        return ColumnType("duration" if dtype.kind == "m" else "boolean")
+    if dtype.kind == "m":
+        return ColumnType("duration")
+    if dtype.kind == "b":
+        return ColumnType("boolean")
     is_text = isinstance(dtype, pd.CategoricalDtype) or dtypes.is_string_dtype(dtype)
     return ColumnType("text" if is_text else "other")
 
 
-def _from_objects(series: pd.Series) -> Typed:
-    """An object column is of the kind that most of its cells are, and a tenth suffices for numbers."""
+def _infer_from_cells(series: pd.Series) -> TypedSeries:
+    """An object column takes the kind that wins a weighted vote among its non-null cells."""
     if len(series) and dtypes.infer_dtype(series) == "string":
-        return Typed(ColumnType("text"), series)
-    present = series.notna().to_numpy()
-    codes, classes = pd.factorize(np.frompyfunc(type, 1, 1)(series.to_numpy()))
-    kinds = np.array(
-        [next((k for base, k in _KINDS_OF_CELL if issubclass(c, base)), "other") for c in classes],
-        str,
-    )
-    counts = np.bincount(codes[present], minlength=len(kinds))
-    totals = {str(one): counts[kinds == one].sum() for one in kinds[counts > 0]}
-    chosen: Any = max(
-        totals, key=lambda one: totals[one] * (9 if one in ORDERED else 1), default="empty"
-    )
-    if chosen not in ORDERED:
-        if chosen == "boolean" and len(totals) <= 1:
-            return Typed(ColumnType("boolean"), series.astype("boolean"))
-        text = series.map(str if chosen == "text" else repr).astype(object).where(present, None)
-        return Typed(ColumnType("text" if chosen == "boolean" else chosen), text)
-    fits = (kinds == chosen)[codes] & present
-    strays = present & ~fits
-    cells = _converted(series.where(fits, None), chosen)
-    return Typed(_type_of(cells.dtype), cells, strays if strays.any() else None)
+        return TypedSeries(ColumnType("text"), series)
+    non_null = series.notna().to_numpy()
+    class_codes, classes = pd.factorize(np.frompyfunc(type, 1, 1)(series.to_numpy()))
+    class_kinds = [_kind_of(cell_class) for cell_class in classes]
+    class_counts = np.bincount(class_codes[non_null], minlength=len(classes))
+    counts: dict[Kind, int] = {}
+    for class_kind, count in zip(class_kinds, class_counts.tolist(), strict=True):
+        if count:
+            counts[class_kind] = counts.get(class_kind, 0) + count
+    kind = _winning_kind(counts)
+
+    if kind in ORDERED:
+        has_kind = np.array([class_kind == kind for class_kind in class_kinds])
+        matches = has_kind[class_codes] & non_null
+        mismatches = non_null & ~matches
+        cells = _converted(series.where(matches, None), kind)
+        return TypedSeries(_type_of(cells.dtype), cells, mismatches if mismatches.any() else None)
+    if kind == "boolean" and len(counts) == 1:
+        return TypedSeries(ColumnType("boolean"), series.astype("boolean"))
+    text = series.map(str if kind == "text" else repr).astype(object).where(non_null, None)
+    return TypedSeries(ColumnType("text" if kind == "boolean" else kind), text)
+
+
+def _kind_of(cell_class: type) -> Kind:
+    return next((kind for base, kind in _KINDS_BY_CLASS if issubclass(cell_class, base)), "other")
+
+
+def _winning_kind(counts: Mapping[Kind, int]) -> Kind:
+    def votes(kind: Kind) -> int:
+        return counts[kind] * (_ORDERED_VOTE_WEIGHT if kind in ORDERED else 1)
+
+    return max(counts, key=votes) if counts else "empty"
 
 
 def _converted(cells: pd.Series, kind: Kind) -> pd.Series:
+    """Objects that are all numbers, all dates or all durations, in the matching dtype."""
     if kind == "duration":
         return pd.to_timedelta(cells)
     if kind == "date":
-        zoned = any(getattr(value, "tzinfo", None) for value in cells)
-        return cells.astype("datetime64[us]") if not zoned else pd.to_datetime(cells, utc=True)
+        has_time_zone = any(getattr(value, "tzinfo", None) for value in cells)
+        return pd.to_datetime(cells, utc=True) if has_time_zone else cells.astype("datetime64[us]")
     if dtypes.infer_dtype(cells) == "integer" and cells.dropna().map(abs).max() < 2**63:
         return cells.astype("Int64")
     return cells.astype(float)
