@@ -81,7 +81,8 @@ def _scales(ordered: Floats, deleted: Ints, inner: Moments) -> Floats:
         low = order_statistic(np.full(count, int(rank)))
         if not fraction:
             return low
-        return low * (1 - fraction) + order_statistic(np.full(count, int(rank) + 1)) * fraction
+        high = order_statistic(np.full(count, int(rank) + 1))
+        return np.asarray(low * (1 - fraction) + high * fraction)
 
     q1, median, q3 = (quantile(value_at, level) for level in (0.25, 0.5, 0.75))
     mad = quantile(

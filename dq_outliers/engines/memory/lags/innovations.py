@@ -78,7 +78,7 @@ def _autoregression(scores: Floats) -> Floats:
     )
     lags = np.arange(_AR_ORDER)
     toeplitz = autocovariance[np.abs(lags - lags[:, None])]
-    return np.linalg.lstsq(toeplitz, autocovariance[1:], rcond=_AR_RANK_TOLERANCE)[0]
+    return np.asarray(np.linalg.lstsq(toeplitz, autocovariance[1:], rcond=_AR_RANK_TOLERANCE)[0])
 
 
 def _replace_with_residuals(scores: Floats, coefficients: Floats) -> None:

@@ -1,27 +1,34 @@
-"""Finds rows whose fields slid sideways, from how alike each cell is to its neighbour column.
+"""Finds rows whose fields slid sideways, because their cells look like a neighbouring column's.
 
-A slide from some column on sums the cells' evidence along the row. Rows then share a prior for each
-kind of slide, and neighbouring rows pool their evidence over a stretch.
+This is our own heuristic. The evidence for a slide is the sum of the log-likelihood ratios of the
+cells that it would have moved (see `evidence`). It is judged in two ways:
+
+- Row by row, under a mixture of "not slid" and each slide, whose weights are fitted by EM.
+- Over segments of consecutive rows, found as maximum subarrays of the evidence.
+
+Slid rows distort the token frequencies, so the search is repeated without the rows that it found.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dq_outliers.engines.memory.blocks import BLOCK, map_blocks
 from dq_outliers.engines.memory.misalignment.evidence import (
-    SUSPECT,
+    SUSPECT_EVIDENCE,
+    ColumnPair,
+    Direction,
     Evidence,
-    Pair,
     Slide,
-    end_early,
+    is_ragged,
 )
 from dq_outliers.engines.memory.misalignment.tokens import Tokens
 from dq_outliers.numerics.arrays import (
+    Bools,
     Floats,
     Ints,
     original_positions,
@@ -31,205 +38,431 @@ from dq_outliers.numerics.arrays import (
 )
 from dq_outliers.numerics.max_subarray import chunk_sums, max_subarray, max_subarray_bound
 
-_CHANCE = 1e-3
-_STUDIED_ROWS = 3000
-_UNEXPLAINED = 3.0
-"""The cost of a slide that leaves no blank and does not wrap round the whole row."""
+_NO_SLIDE = -1
+
+# The passes.
+_ALPHA = 1e-3
+"""The nominal false-alarm rate for a table. Lower misses more of the slides that affect few rows."""
+_MAX_PASSES = 4
+"""More let the set of slid rows settle further, and take longer."""
+_ROWS_PER_TOLERATED_CHANGE = 100
+"""The search ends once a pass changes at most one slid row in so many. Higher needs more passes."""
+_MAX_SLID_SHARE = 0.6
+"""From this share of slid rows on, nothing is reported. Higher takes the sound rows for slid ones."""
+
+# The evidence from the vacated cell.
+_NO_BLANK_PENALTY = np.float32(3)
+"""The cost of a slide by one field that leaves no blank, and does not rotate the whole row.
+
+Lower gives more false alarms; higher misses rows that wrap into the next record.
+"""
+_NO_BLANKS_PENALTY = np.float32(99)
+"""The same for a slide by two fields, which it all but rules out."""
+
+# Dependence. Discounting more gives fewer false alarms in correlated data, and misses more slides.
+_DEPENDENCE_SAMPLE = 3000
+"""Rows from which dependence is estimated. More are more exact, and slower."""
+_MIN_EVIDENCE_NORM, _MIN_EVIDENCE_VARIANCE = 1e-3, 1e-6
+"""Floors for divisors. Lower finds dependence in the rounding error of constant evidence."""
+_CHANCE_CORRELATION_Z = 2
+"""Standard errors taken off each correlation between two pairs' evidence. Lower discounts more."""
+_DISJOINT_DISCOUNT_EXPONENT = 0.5
+"""A disjoint pair is discounted by only this power of the usual factor. Higher discounts more."""
+_MAX_BATCHES, _MIN_BATCH_ROWS = 30, 5
+"""Batches of rows whose means show serial dependence. More are steadier, and see only shorter runs."""
+_CHANCE_VARIANCE_RATIO = 2
+"""The variance of batch means that is put down to chance, where 1 is expected. Lower discounts more."""
+_SERIAL_DISCOUNT = 4
+"""The factor on the variance beyond that. Higher discounts more."""
+
+# Screening.
+_MIN_VALUE_EVIDENCE = 1
+"""What a suspect needs from its values alone. Lower makes suspects of rows with just a blank."""
+_BOUND_TOLERANCE = 0.1
+"""Allows for 32-bit rounding in the bound on a segment. Higher searches more slides in vain."""
+
+# Segments.
+_MAX_SEGMENTS = 5
+"""Segments tried for each slide. More find more, and each costs a pass over the rows."""
+_MIN_SEGMENT_ROWS = 3
+"""Shorter segments are left to the test of single rows. Lower lets two odd rows pass as a segment."""
+_MAX_DEMANDED_SEGMENT_EVIDENCE = 12
+"""Caps the mean evidence demanded of a segment. Higher misses slides in wide tables."""
+_CLEAR_EVIDENCE = 2 * SUSPECT_EVIDENCE
+"""If slid rows are expected to have more, a segment takes in only rows with positive evidence.
+
+Lower leaves holes in real segments; higher flags sound rows between slid ones.
+"""
+
+# Single rows.
+_CONTENDER_MARGIN = 5
+"""A slide enters the mixture if it is within this of the best in some row. Higher is slower."""
+_INITIAL_SLID_SHARE = 0.01
+"""Where EM starts. Far from the truth, it needs more iterations."""
+_EM_ITERATIONS = 20
+"""More converge further, and take longer."""
+_MIN_PRIOR = 1e-12
+"""Keeps a slide's weight from reaching 0, where it would stay. Higher favours unseen slides."""
+_MIN_POSTERIOR_ODDS = 2
+"""The odds at which a row is called slid. Higher gives precision, and lower recall."""
+_ROW_PENALTY = 1
+"""Taken off each row's gain in log-likelihood, for the weight fitted to it. Higher needs more rows."""
+_DEMANDED_ROW_EVIDENCE_RANGE = (2, 25)
+"""Limits on the median evidence demanded of a slide's rows. Higher gives precision, and lower recall."""
+_MAX_CONTINUITY = 0.45
+"""A run of rows is a trend if more than this net share of its cells continues the rows around it.
+
+Lower drops real slides; higher reports columns that drift into each other's range.
+"""
+
+
+class _Criteria(NamedTuple):
+    """What a pass demands. Higher values give fewer false alarms, and miss more slides."""
+
+    segment_evidence: float
+    """A segment's mean evidence, as a share of that expected of slid rows."""
+    row_evidence: float
+    """The median evidence of a slide's single rows, as a share of the same."""
+    mean_gain: float
+    """Those rows' mean gain in log-likelihood."""
+    total_gain: float
+    """Their total gain."""
+    needs_significance: bool
+    """Whether the best slide's total gain must be significant at `_ALPHA`."""
+
+
+_FIRST_PASS = _Criteria(
+    segment_evidence=0.1,
+    row_evidence=0.25,
+    mean_gain=-np.inf,
+    total_gain=0,
+    needs_significance=False,
+)
+"""Lenient, because the slid rows are still in the token frequencies, and hide each other."""
+_LATER_PASSES = _Criteria(
+    segment_evidence=0.6,
+    row_evidence=0.6,
+    mean_gain=0.5,
+    total_gain=SUSPECT_EVIDENCE,
+    needs_significance=True,
+)
 
 
 class Slid(NamedTuple):
+    """The rows that show one slide, ascending, and the evidence for each."""
+
     slide: Slide
     rows: Ints
     scores: Floats
 
 
+class _Segment(NamedTuple):
+    """The consecutive rows `start:stop`, and their total evidence for a slide."""
+
+    gain: float
+    slide: Slide
+    start: int
+    stop: int
+
+
+class _Assignment(NamedTuple):
+    """For each of some rows, the position of its slide in a list (or `_NO_SLIDE`), and its evidence."""
+
+    slide_index: Ints
+    score: Floats
+
+
 class Search:
-    """`pairs[j]` holds the tokens of columns j and j + step, wrapping round at the end."""
+    """The search for slides by `step` fields, left or right.
+
+    `pairs[j]` holds the tokens of columns j and j + step, wrapping round after the last column.
+    """
 
     def __init__(self, pairs: Sequence[tuple[Tokens, Tokens]], step: int) -> None:
-        self._rows_end_early = end_early([left for left, _ in pairs])
-        self._pairs, self._step = [Pair(*pair, self._rows_end_early) for pair in pairs], step
+        self._is_ragged = is_ragged([left for left, _ in pairs])
+        self._pairs = [ColumnPair(left, right, self._is_ragged) for left, right in pairs]
+        self._step = step
         self._length = len(pairs[0][0])
-        self._certain = np.log(2 * len(pairs) / _CHANCE)
-        self._needed = self._certain + 2 * np.log(self._length)
+        # Bonferroni corrections: for every slide, and then for every start and stop of a segment.
+        self._slide_threshold = np.log(len(Direction) * len(pairs) / _ALPHA)
+        self._segment_threshold = self._slide_threshold + 2 * np.log(self._length)
+        self._rows_per_observation = dict.fromkeys(Direction, 1.0)
 
     def find(self) -> list[Slid]:
-        """Slid rows spoil the picture of their columns, so suspects are set aside and it is redrawn."""
-        set_aside = np.zeros(0, int)
-        self._persistence = [1.0, 1.0]
-        for attempt in range(4):
+        """Each slide that was found, with its rows."""
+        excluded = np.zeros(0, int)
+        for pass_number in range(_MAX_PASSES):
+            is_first = pass_number == 0
             for pair in self._pairs:
-                pair.fit(set_aside)
-            if attempt:
-                self._allow_for_dependence(set_aside)
-            suspects, promising = self._screen()
-            stretches = self._stretches(promising, lenient=attempt == 0)
-            found = self._decide(suspects, stretches, lenient=attempt == 0)
-            rows = np.sort(np.concatenate([set_aside[:0], *(slid.rows for slid in found)]))
-            settled = len(np.setxor1d(rows, set_aside, assume_unique=True)) <= len(rows) // 100
-            if not 0 < len(rows) < 0.6 * self._length or (attempt and settled):
+                pair.fit(excluded)
+            if not is_first:
+                self._discount_dependence(excluded)
+            found = self._run_pass(_FIRST_PASS if is_first else _LATER_PASSES)
+            if not found:
+                return []
+            rows = np.sort(np.concatenate([slid.rows for slid in found], dtype=int))
+            if len(rows) >= _MAX_SLID_SHARE * self._length:
+                return []
+            changed = len(np.setxor1d(rows, excluded, assume_unique=True))
+            if not is_first and changed <= len(rows) // _ROWS_PER_TOLERATED_CHANGE:
                 break
-            set_aside = rows
-        return found if len(rows) < 0.6 * self._length else []
+            excluded = rows
+        return found
 
-    def _allow_for_dependence(self, set_aside: Ints) -> None:
-        """Columns that move together are one witness, and so are rows that resemble the row before."""
-        clean = self._length - len(set_aside)
-        studied = original_positions(set_aside, sample_positions(clean, _STUDIED_ROWS))
-        for side in (0, 1):
-            evidence = np.array([pair.evidence(side, studied) for pair in self._pairs])
+    def _run_pass(self, criteria: _Criteria) -> list[Slid]:
+        suspects, promising = self._screen()
+        segments = self._find_segments(promising, criteria)
+        if not len(suspects) and not segments:
+            return []
+        slides = [evidence.slide for evidence in self._evidence(suspects[:0])]
+        assignment = _Assignment(
+            np.full(self._length, _NO_SLIDE, np.int32), np.zeros(self._length, np.float32)
+        )
+        slide_index, score = assignment
+        if len(suspects):
+            slide_index[suspects], score[suspects] = self._judge_rows(
+                suspects, len(slides), criteria
+            )
+        self._assign_segments(assignment, segments, slides)
+        self._drop_trends(slide_index, slides)
+        found = []
+        for index in np.unique(slide_index[slide_index != _NO_SLIDE]).tolist():
+            rows = true_positions(slide_index == index)
+            found.append(Slid(slides[index], rows, score[rows]))
+        return found
+
+    def _discount_dependence(self, excluded: Ints) -> None:
+        """Correlated columns repeat the same evidence, and so do rows that resemble the row before."""
+        sound_rows = self._length - len(excluded)
+        sample = original_positions(excluded, sample_positions(sound_rows, _DEPENDENCE_SAMPLE))
+        for direction in Direction:
+            evidence = np.array([pair.evidence(direction, sample) for pair in self._pairs])
             evidence -= evidence.mean(axis=1, keepdims=True)
-            lengths = np.linalg.norm(evidence, axis=1)
-            unit = evidence / np.maximum(lengths, 1e-3)[:, None]
-            alike = np.maximum(unit @ unit.T - 2 / np.sqrt(len(studied)), 0).sum(axis=1)
-            for pair, witnesses in zip(self._pairs, alike, strict=True):
-                pair.weights[side] = 1 / max(witnesses, 1) ** (0.5 if pair.is_distinct else 1)
-            blocks = np.array_split(evidence.sum(axis=0), max(2, min(30, len(studied) // 5)))
-            between = np.mean([len(block) * block.mean() ** 2 for block in blocks])
-            excess = between / max(np.var(np.concatenate(blocks)), 1e-6) - 2
-            self._persistence[side] = 1 + 4 * max(excess, 0) * clean / len(studied)
+            for pair, redundancy in zip(self._pairs, _redundancy(evidence), strict=True):
+                exponent = _DISJOINT_DISCOUNT_EXPONENT if pair.is_disjoint else 1
+                pair.weights[direction] = 1 / max(redundancy, 1) ** exponent
+            excess = _excess_batch_variance(evidence.sum(axis=0))
+            self._rows_per_observation[direction] = (
+                1 + _SERIAL_DISCOUNT * excess * sound_rows / len(sample)
+            )
 
-    def _slides(self, rows: slice | Ints) -> Iterator[Evidence]:
-        width, step = len(self._pairs), self._step
-        for side in (0, 1):
-            wrapped = self._pairs[-1].evidence(side, rows)
-            values: Floats = np.zeros(len(wrapped), np.float32)
-            typical, distinct = 0.0, False
-            for first in range(width - step - 1, -1, -1):
-                values = values + self._pairs[first].evidence(side, rows)
-                typical += self._pairs[first].expected(side)
-                distinct |= self._pairs[first].is_distinct
-                if side or first == width - step - 1:
-                    vacated = self._pairs[first : first + step] if side else self._pairs[-step:]
-                    blank = reduce(np.logical_and, [pair.blanks(rows) for pair in vacated])
-                    blank = np.False_ if self._rows_end_early and not side else blank
-                    bonus = np.float32(max(pair.blank_bonus for pair in vacated))
-                taken: Any = np.float32(-_UNEXPLAINED if step == 1 else -99)
-                if step == 1 and (first == 0 or not side):
-                    taken = wrapped - np.float32(0 if first == 0 else _UNEXPLAINED)
-                slide = Slide(step if side else -step, first)
-                yield Evidence(slide, values, taken, blank, bonus, distinct, typical)
+    def _evidence(self, rows: slice | Ints) -> Iterator[Evidence]:
+        """The evidence in these rows for every slide, always in the same order."""
+        for direction in Direction:
+            yield from self._evidence_towards(direction, rows)
+
+    def _evidence_towards(self, direction: Direction, rows: slice | Ints) -> Iterator[Evidence]:
+        """Slides come from the last column back, so that each adds one pair to the running sums."""
+        step = self._step
+        wrapped = self._pairs[-1].evidence(direction, rows)
+        moved: Floats = np.zeros(len(wrapped), np.float32)
+        expected, has_disjoint_pair = 0.0, False
+        # A slide to the left vacates the last columns, and one to the right its own first columns.
+        vacated = self._pairs[-step:]
+        is_blank = None
+        if direction is Direction.LEFT and not self._is_ragged:
+            is_blank = _all_blank(vacated, rows)
+        for first in reversed(range(len(self._pairs) - step)):
+            pair = self._pairs[first]
+            moved = moved + pair.evidence(direction, rows)
+            expected += pair.expected(direction)
+            has_disjoint_pair |= pair.is_disjoint
+            if direction is Direction.RIGHT:
+                vacated = self._pairs[first : first + step]
+                is_blank = _all_blank(vacated, rows)
+            slide = Slide(step if direction is Direction.RIGHT else -step, first)
+            yield Evidence(
+                slide=slide,
+                moved=moved,
+                vacated=_vacated_evidence(slide, wrapped),
+                is_blank=is_blank,
+                blank_evidence=np.float32(max(one.blank_evidence for one in vacated)),
+                has_disjoint_pair=has_disjoint_pair,
+                expected=expected,
+            )
 
     def _screen(self) -> tuple[Ints, set[Slide]]:
-        """The rows that may have slid by themselves, and the slides that may have a stretch."""
+        """The rows that may have slid by themselves, and the slides that may have a segment.
+
+        Bounding the segments' sums here makes MisalignedRows 1.6 times as fast on a clean table.
+        """
 
         def screen(block: slice) -> tuple[Ints, dict[Slide, Floats]]:
-            suspect, sums = np.zeros(block.stop - block.start, bool), {}
-            for one in self._slides(block):
-                if one.is_hopeless:
+            is_suspect = np.zeros(block.stop - block.start, bool)
+            sums = {}
+            for evidence in self._evidence(block):
+                if evidence.is_ruled_out:
                     continue
-                values = one.values()
-                if (high := values > 1).any():
-                    suspect |= high & (values + one.gap() > SUSPECT)
+                from_values = evidence.from_values()
+                looks_moved = from_values > _MIN_VALUE_EVIDENCE
+                if looks_moved.any():
+                    total = from_values + evidence.from_blank()
+                    is_suspect |= looks_moved & (total > SUSPECT_EVIDENCE)
                 if self._step == 1:
-                    sums[one.slide] = chunk_sums(one.gains(values))
-            return true_positions(suspect) + block.start, sums
+                    sums[evidence.slide] = chunk_sums(evidence.segment_gains(from_values))
+            return true_positions(is_suspect) + block.start, sums
 
-        suspects, sums = zip(*map_blocks(screen, self._length, BLOCK // 2), strict=True)
-        promising = {
-            slide
-            for slide in sums[0]
-            if max_subarray_bound(np.hstack([some[slide] for some in sums])) >= self._needed - 0.1
-        }
+        suspects, sums_by_block = zip(*map_blocks(screen, self._length, BLOCK // 2), strict=True)
+        promising = set()
+        for slide in sums_by_block[0]:
+            bound = max_subarray_bound(np.hstack([sums[slide] for sums in sums_by_block]))
+            if bound >= self._segment_threshold - _BOUND_TOLERANCE:
+                promising.add(slide)
         return np.concatenate(suspects), promising
 
-    def _stretches(
-        self, promising: set[Slide], lenient: bool
-    ) -> list[tuple[float, Slide, int, int]]:
-        stretches, needed = [], self._needed
-        for one in self._slides(slice(None)) if promising else ():
-            if one.slide not in promising:
-                continue
-            slide, typical, gains = one.slide, one.typical, one.gains(one.values())
-            for _ in range(5):
-                start, stop, gain = max_subarray(gains)
-                if gain < needed:
-                    break
-                length = stop - start
-                distinct = any(pair.is_distinct for pair in self._pairs[slide.first : -1])
-                independent = (
-                    gain if distinct else gain / min(self._persistence[slide.step > 0], length)
-                )
-                is_typical = gain / length > min((0.1 if lenient else 0.6) * typical, 12)
-                if length > 2 and is_typical and independent > needed:
-                    stretches.append((gain, slide, start, stop))
-                gains[start:stop] = -needed
-        return sorted(stretches, reverse=True)
-
-    def _decide(
-        self, suspects: Ints, stretches: list[tuple[float, Slide, int, int]], lenient: bool
-    ) -> list[Slid]:
-        if not len(suspects) and not stretches:
+    def _find_segments(self, promising: set[Slide], criteria: _Criteria) -> list[_Segment]:
+        """The significant segments of these slides, strongest first. They may overlap."""
+        if not promising:
             return []
-        slides, typical = zip(
-            *((e.slide, e.typical) for e in self._slides(suspects[:0])), strict=True
-        )
-        choice, score = np.full(self._length, -1, np.int32), np.zeros(self._length, np.float32)
-        if len(suspects):
-            values, scores = np.empty((2, len(slides), len(suspects)), np.float32)
-            for at, one in enumerate(self._slides(suspects)):
-                values[at] = one.values()
-                scores[at] = values[at] + one.gap()
-            choice[suspects], score[suspects] = self._by_row(scores, values, typical, lenient)
-        taken = np.zeros(self._length, bool)
-        for gain, slide, start, stop in stretches:
-            if not taken[start:stop].any():
-                taken[start:stop] = True
-                undecided = start + np.flatnonzero(choice[start:stop] < 0)
-                # Where single rows speak clearly, a stretch adds none that speaks against it.
-                own = next(one.values() for one in self._slides(undecided) if one.slide == slide)
-                at = slides.index(slide)
-                rows = undecided[own > (0 if typical[at] > 2 * SUSPECT else -np.inf)]
-                choice[rows], score[rows] = at, gain / (stop - start)
-        self._drop_continuations(choice, slides)
-        members = {int(at): true_positions(choice == at) for at in np.unique(choice[choice >= 0])}
-        return [Slid(slides[at], rows, score[rows]) for at, rows in members.items()]
+        segments = []
+        for evidence in self._evidence(slice(None)):
+            if evidence.slide not in promising:
+                continue
+            gains = evidence.segment_gains(evidence.from_values())
+            for _ in range(_MAX_SEGMENTS):
+                start, stop, gain = max_subarray(gains)
+                if gain < self._segment_threshold:
+                    break
+                segment = _Segment(gain, evidence.slide, start, stop)
+                if self._is_credible(segment, evidence.expected, criteria):
+                    segments.append(segment)
+                gains[start:stop] = -self._segment_threshold  # so that the next lies elsewhere
+        return sorted(segments, reverse=True)
 
-    def _by_row(
-        self, scores: Floats, values: Floats, typical: Sequence[float], lenient: bool
-    ) -> tuple[Ints, Floats]:
-        """Each suspect's slide, or -1, under priors that are fitted to the suspects themselves."""
-        live = np.flatnonzero((scores > np.maximum(scores.max(axis=0) - 5, 0)).any(axis=1))
-        peak = np.maximum(scores.max(axis=0), 0).astype(float)
-        odds, clean = np.exp(scores[live] - peak), np.exp(-peak)
-        prior = np.full(len(live), 0.01 / len(live))
-        for _ in range(20):
-            prior = prior * (odds @ (1 / (prior @ odds + clean))) / self._length + 1e-12
-        best = (odds * prior[:, None]).argmax(axis=0)
-        slid = prior @ odds > 2 * clean
-        columns = np.arange(len(best))
-        choice, score = live[best], scores[live[best], columns]
-        gains = np.logaddexp(0, np.log(prior[best]) + score) - 1
-        credible = {
-            at: float(gains[members].sum())
-            for at in np.unique(choice[slid])
-            if (members := slid & (choice == at)).any()
-            and np.median(values[at, members])
-            > np.clip((0.25 if lenient else 0.6) * typical[at], 2, 25)
-            and (lenient or gains[members].mean() > 0.5)
-        }
-        if max(credible.values(), default=-np.inf) < (0 if lenient else self._certain):
-            return np.full(len(best), -1), score
-        kept = [at for at, gain in credible.items() if gain > (0 if lenient else SUSPECT)]
-        return np.where(slid & np.isin(choice, kept), choice, -1), score
+    def _is_credible(self, segment: _Segment, expected: float, criteria: _Criteria) -> bool:
+        rows = segment.stop - segment.start
+        demanded = min(criteria.segment_evidence * expected, _MAX_DEMANDED_SEGMENT_EVIDENCE)
+        if rows < _MIN_SEGMENT_ROWS or segment.gain / rows <= demanded:
+            return False
+        independent_gain = segment.gain
+        # Serial dependence cannot carry a cell into a column with which it has nothing in common.
+        if not any(pair.is_disjoint for pair in self._pairs[segment.slide.first : -1]):
+            independent_gain /= min(self._rows_per_observation[segment.slide.direction], rows)
+        return bool(independent_gain > self._segment_threshold)
 
-    def _drop_continuations(self, choice: Ints, slides: Sequence[Slide]) -> None:
-        """Rows that carry on from their neighbours as they stand are a trend, and not a slide."""
-        starts, stops = true_runs(choice >= 0)
+    def _judge_rows(self, suspects: Ints, slide_count: int, criteria: _Criteria) -> _Assignment:
+        """Give each suspect its likeliest slide, if that slide's rows meet the criteria together."""
+        from_values, scores = np.empty((2, slide_count, len(suspects)), np.float32)
+        expected = []
+        for index, evidence in enumerate(self._evidence(suspects)):
+            from_values[index] = evidence.from_values()
+            scores[index] = from_values[index] + evidence.from_blank()
+            expected.append(evidence.expected)
+        (slide_index, score), gains = _fit_mixture(scores, self._length)
+
+        total_gains = {}
+        for index in np.unique(slide_index[slide_index != _NO_SLIDE]).tolist():
+            members = slide_index == index
+            demanded = np.clip(
+                criteria.row_evidence * expected[index], *_DEMANDED_ROW_EVIDENCE_RANGE
+            )
+            looks_slid = np.median(from_values[index, members]) > demanded
+            if looks_slid and gains[members].mean() > criteria.mean_gain:
+                total_gains[index] = float(gains[members].sum())
+        accepted = [index for index, gain in total_gains.items() if gain > criteria.total_gain]
+        is_significant = any(gain >= self._slide_threshold for gain in total_gains.values())
+        if criteria.needs_significance and not is_significant:
+            accepted = []
+        return _Assignment(np.where(np.isin(slide_index, accepted), slide_index, _NO_SLIDE), score)
+
+    def _assign_segments(
+        self, assignment: _Assignment, segments: list[_Segment], slides: list[Slide]
+    ) -> None:
+        """Give each segment's slide to its unassigned rows, unless it overlaps a stronger segment."""
+        is_covered = np.zeros(self._length, bool)
+        for gain, slide, start, stop in segments:
+            if is_covered[start:stop].any():
+                continue
+            is_covered[start:stop] = True
+            rows = start + np.flatnonzero(assignment.slide_index[start:stop] == _NO_SLIDE)
+            evidence = next(one for one in self._evidence(rows) if one.slide == slide)
+            if evidence.expected > _CLEAR_EVIDENCE:
+                rows = rows[evidence.from_values() > 0]
+            assignment.slide_index[rows] = slides.index(slide)
+            assignment.score[rows] = gain / (stop - start)
+
+    def _drop_trends(self, slide_index: Ints, slides: Sequence[Slide]) -> None:
+        """Unassign the runs of rows that, as they stand, continue the rows on either side."""
+        starts, stops = true_runs(slide_index != _NO_SLIDE)
         if not len(starts):
             return
-        inner = np.concatenate([starts, stops - 1])
-        outer = np.concatenate([starts - 1, stops])
-        real = (outer >= 0) & (outer < self._length)
-        outer = np.clip(outer, 0, self._length - 1)
-        step, first = np.array(slides)[choice[inner]].T
-        lead, compared = np.zeros(len(inner)), np.zeros(len(inner))
+        # Row 0 of these arrays is about the start of each run, and row 1 about its end.
+        edges = np.array([starts, stops - 1])
+        neighbours = np.array([starts - 1, stops])
+        has_neighbour = (neighbours >= 0) & (neighbours < self._length)
+        neighbours = np.clip(neighbours, 0, self._length - 1)
+        slid_left = np.array([slide.step < 0 for slide in slides])[slide_index[edges]]
+        first_column = np.array([slide.first for slide in slides])[slide_index[edges]]
+
+        net_matches, compared = np.zeros((2, len(starts)), int)
         for column, pair in enumerate(self._pairs[: len(self._pairs) - self._step]):
             left, right = pair.tokens
-            cell = np.where(step < 0, left[inner], right[inner])
-            same = (cell == left[outer]).astype(int) - (cell == right[outer])
-            lead += np.where(step < 0, same, -same) * (real & (column >= first))
-            compared += real & (column >= first)
-        continues = lead.reshape(2, -1).sum(axis=0) > 0.45 * compared.reshape(2, -1).sum(axis=0)
-        for start, stop in zip(starts[continues], stops[continues], strict=True):
-            choice[start:stop] = -1
+            is_moved = has_neighbour & (column >= first_column)
+            cell = np.where(slid_left, left[edges], right[edges])
+            in_own_column = np.where(slid_left, left[neighbours], right[neighbours])
+            in_source_column = np.where(slid_left, right[neighbours], left[neighbours])
+            net_matches += np.count_nonzero(is_moved & (cell == in_own_column), axis=0)
+            net_matches -= np.count_nonzero(is_moved & (cell == in_source_column), axis=0)
+            compared += np.count_nonzero(is_moved, axis=0)
+        is_trend = net_matches > _MAX_CONTINUITY * compared
+        for start, stop in zip(starts[is_trend], stops[is_trend], strict=True):
+            slide_index[start:stop] = _NO_SLIDE
+
+
+def _all_blank(pairs: Sequence[ColumnPair], rows: slice | Ints) -> Bools | None:
+    """Whether the left columns of these pairs are all blank, or None if one of them never is."""
+    if not all(pair.has_blanks for pair in pairs):
+        return None
+    return reduce(np.logical_and, [pair.is_blank(rows) for pair in pairs])
+
+
+def _vacated_evidence(slide: Slide, wrapped: Floats) -> Floats | np.float32:
+    """The evidence from vacated cells that are not blank.
+
+    `wrapped` is the evidence that a cell moved between the first column and the last.
+    """
+    if abs(slide.step) > 1:
+        return -_NO_BLANKS_PENALTY
+    if slide.first == 0:  # the whole row rotated
+        return wrapped
+    if slide.direction is Direction.LEFT:  # the next record's first field filled the last column
+        return wrapped - _NO_BLANK_PENALTY
+    return -_NO_BLANK_PENALTY
+
+
+def _redundancy(centred: Floats) -> Floats:
+    """For each row of a matrix, the sum of its positive correlations with all rows, beyond chance."""
+    norms = np.maximum(np.linalg.norm(centred, axis=1), _MIN_EVIDENCE_NORM)
+    unit = centred / norms[:, None]
+    by_chance = _CHANCE_CORRELATION_Z / np.sqrt(centred.shape[1])
+    return np.asarray(np.maximum(unit @ unit.T - by_chance, 0).sum(axis=1))
+
+
+def _excess_batch_variance(centred: Floats) -> float:
+    """Serial dependence by the method of batch means: their variance ratio beyond chance, or 0."""
+    batches = np.array_split(centred, max(2, min(_MAX_BATCHES, len(centred) // _MIN_BATCH_ROWS)))
+    between = np.mean([len(batch) * batch.mean() ** 2 for batch in batches])
+    ratio = between / max(np.var(centred), _MIN_EVIDENCE_VARIANCE)
+    return float(max(ratio - _CHANCE_VARIANCE_RATIO, 0))
+
+
+def _fit_mixture(scores: Floats, table_rows: int) -> tuple[_Assignment, Floats]:
+    """Fit each slide's share of the table's rows by EM, and classify the suspects.
+
+    `scores` has a row of log-likelihood ratios for each slide, and a column for each suspect.
+    Beside the assignment comes each suspect's gain in log-likelihood under its likeliest slide.
+    """
+    best_scores = scores.max(axis=0)
+    is_contender = scores > np.maximum(best_scores - _CONTENDER_MARGIN, 0)
+    contenders = np.flatnonzero(is_contender.any(axis=1))
+    shift = np.maximum(best_scores, 0).astype(float)  # so that no exponential overflows
+    if_slid, if_sound = np.exp(scores[contenders] - shift), np.exp(-shift)
+    prior = np.full(len(contenders), _INITIAL_SLID_SHARE / len(contenders))
+    for _ in range(_EM_ITERATIONS):
+        expected_rows = prior * (if_slid @ (1 / (prior @ if_slid + if_sound)))
+        prior = expected_rows / table_rows + _MIN_PRIOR
+    best = (if_slid * prior[:, None]).argmax(axis=0)
+    score = scores[contenders[best], np.arange(len(best))]
+    gains = np.logaddexp(0, np.log(prior[best]) + score) - _ROW_PENALTY
+    is_slid = prior @ if_slid > _MIN_POSTERIOR_ODDS * if_sound
+    return _Assignment(np.where(is_slid, contenders[best], _NO_SLIDE), score), gains
