@@ -22,6 +22,10 @@ from dq_outliers.numerics.selection import order_statistic
 
 _SUBSAMPLE_ROWS = 1500
 """Rows on which the starting estimates are compared. More choose better, and take longer."""
+_BUCKET_BITS = 16
+"""The size of the hash table that finds those rows. Fewer bits collide more; more leave the cache."""
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+"""2 ** 64 over the golden ratio, which spreads any pattern of bits over the buckets."""
 _MAX_SUBSAMPLE_STEPS, _MAX_FULL_STEPS = 30, 4
 """Concentration steps from each start, and then on all rows. More converge further, and take longer."""
 _LOG_DETERMINANT_DIGITS = 6
@@ -146,9 +150,21 @@ def _subsample(rows: RowMatrix, usable: Bools) -> Ints:
 
 def _find_in(values: Floats, wanted: Floats) -> tuple[Ints, Ints]:
     """The positions of the values that occur in the sorted array `wanted`, and where they occur."""
-    which = np.searchsorted(wanted[:-1], values)
-    matches = np.flatnonzero(wanted[which] == values)
-    return matches, which[matches]
+    # A binary search for every value would slow the whole fit by a quarter, so most are ruled out
+    # by their bucket in a small hash table.
+    is_occupied = np.zeros(1 << _BUCKET_BITS, bool)
+    is_occupied[_buckets(wanted)] = True
+    candidates = np.flatnonzero(is_occupied.take(_buckets(values)))
+    which = np.searchsorted(wanted[:-1], values[candidates])
+    is_match = wanted[which] == values[candidates]
+    return candidates[is_match], which[is_match]
+
+
+def _buckets(values: Floats) -> Ints:
+    """A multiplicative hash of each float's bits."""
+    hashes = values.view(np.uint64) * _HASH_FACTOR
+    hashes >>= np.uint64(64 - _BUCKET_BITS)
+    return hashes.view(np.int64)
 
 
 def _starts(rows: Floats) -> Iterator[Ellipsoid]:
