@@ -1,1 +1,1 @@
-"""Files to tables, as people really save them, hiding nothing that the rules are there to find."""
+"""Reads files into data frames, keeping every fault that the rules are there to find."""

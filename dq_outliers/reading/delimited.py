@@ -1,10 +1,11 @@
-"""CSV and its kin. No row is dropped for having too few or too many fields."""
+"""Reads CSV and other delimited text. No row is dropped for having too few or too many fields."""
 
 from __future__ import annotations
 
 import csv
 import io
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -20,126 +21,171 @@ from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.row_names import LINE
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints
-from dq_outliers.reading.grid import HEAD_ROWS, filled_width, find_header, frame_of
+from dq_outliers.reading.grid import HEAD_ROWS, build_frame, filled_width, find_header
 from dq_outliers.reading.values import Conventions
 
-_NO_DELIMITER = "\x1f"
-_END = "\x1eend\x1e"
 _DELIMITERS = [",", ";", "\t", "|"]
+_NO_DELIMITER = "\x1f"
+"""A character that text does not hold, with which to read a file of one column."""
+_SENTINEL = "\x1eend\x1e"
+"""The first cell of a row that is added at the end, and that only an unclosed quote can swallow."""
+_HEAD_CHARACTERS, _HEAD_LINES = 1 << 22, 4 * HEAD_ROWS
+"""How much text is searched for the header.
+
+More allows longer rows and more line breaks within quotes, but is split in Python.
+"""
 _SNIFFED_CHARACTERS = 12_000
-_BLOCK = 1 << 22
+"""How much text the delimiter is detected from. More is surer, but the detector is slow."""
+_MIN_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 22, 8_000
+"""The size of the blocks that Arrow parses in parallel.
+
+Smaller blocks share the work more evenly, but each makes one more chunk in every column.
+"""
 
 
 def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -> pd.DataFrame:
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
-    if delimiter is not None and (
-        len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\n'
-    ):
-        raise InputError("the delimiter must be one character, or `tab`.")
-    head = text[: 1 << 22].split("\n", 4 * HEAD_ROWS)[: 4 * HEAD_ROWS]
-    delimiter = delimiter or _sniff(head)
+    """Read delimited text into a frame indexed by line. With no `delimiter`, one is detected."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    head = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES)[:_HEAD_LINES]
+    delimiter = _detect_delimiter(head) if delimiter is None else _checked_delimiter(delimiter)
     try:
-        reader = csv.reader(
-            (line + "\n" for line in head), delimiter=delimiter, skipinitialspace=delimiter != " "
-        )
-        rows, ends = zip(
-            *((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True
-        )
-        at = find_header(rows)
-        if len(rows[at]) == 1:  # one column, so a comma in it is part of a value
+        header, header_line, width = _header_and_width(head, delimiter)
+        if len(header) == 1:  # one column, so a comma in it is part of a value
             delimiter = _NO_DELIMITER
-        widths = Counter(len(row) for row in rows[at + 1 :] if filled_width(row))
-        width = (
-            max(widths, key=lambda one: widths[one])
-            if widths and len(rows[at]) > 1
-            else len(rows[at])
-        )
-        if max(width, len(rows[at])) > limits.COLUMNS:
-            raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns.")
-        start = sum(len(line) + 1 for line in head[: ends[at]])
-        columns, fields, spans = _parse(text, start, delimiter, width, len(rows[at]))
+        start = sum(len(line) + 1 for line in head[:header_line])
+        columns, field_counts, line_counts = _parse(text, start, delimiter, width, len(header))
     except csv.Error as error:
         raise InputError(f"it cannot be split into fields: {error}.") from None
-    lines = ends[at] + 1 + np.cumsum(spans) - spans
-    if not len(lines) or columns[0][-1].as_py() != _END:
+    lines = header_line + 1 + np.cumsum(line_counts) - line_counts
+    if not len(lines) or columns[0][-1].as_py() != _SENTINEL:
         raise InputError(
             f"the quote opened on line {lines[-1]:,} is never closed; the file may be cut short."
         )
-    _check_quotes(text, delimiter, lines - 1, spans)
-    conventions = conventions._replace(semicolons=delimiter == ";")
-    columns = [column[:-1] for column in columns]
-    frame = frame_of(rows[at], columns, lines[:-1], LINE, conventions, fields[:-1])
-    replace(FileNotes.of(frame), delimiter=delimiter, header_line=ends[at]).attach(frame)
+    _check_quotes(text, delimiter, lines - 1, line_counts)
+    conventions = conventions._replace(semicolon_delimited=delimiter == ";")
+    columns = [column[:-1] for column in columns]  # without the sentinel row
+    frame = build_frame(header, columns, lines[:-1], LINE, conventions, field_counts[:-1])
+    replace(FileNotes.of(frame), delimiter=delimiter, header_line=header_line).attach(frame)
     return frame
 
 
-def _check_quotes(text: str, delimiter: str, starts: Ints, spans: Ints) -> None:
-    """A stray quote swallows the rows up to the next one, and then seldom ends where a field does."""
-    if (spans == 1).all():
-        return
-    lines = text.split("\n")
-    for start, span in zip(starts[spans > 1].tolist(), spans[spans > 1].tolist(), strict=True):
-        try:
-            next(
-                csv.reader(
-                    ["\n".join(lines[start : start + span])],
-                    delimiter=delimiter,
-                    skipinitialspace=True,
-                    strict=True,
-                )
-            )
-        except csv.Error:
-            raise InputError(
-                f"a stray quote on line {start + 1:,} swallows the next {span - 1:,} lines."
-            ) from None
+def _checked_delimiter(delimiter: str) -> str:
+    if delimiter in ("tab", "\\t"):
+        return "\t"
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\n':
+        raise InputError("the delimiter must be one character, or `tab`.")
+    return delimiter
 
 
-def _sniff(head: list[str]) -> str:
+def _detect_delimiter(head: list[str]) -> str:
     lines = [line for line in head if line.strip()][:HEAD_ROWS]
-    sample = "\n".join(lines)
-    sample = sample[: max(_SNIFFED_CHARACTERS, sample.rfind("\n", 0, _SNIFFED_CHARACTERS))]
-    found = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
-    if len(found) == 1 and all(found[0] in line for line in lines):  # there is no choice to make
-        return found[0]
+    sample = "\n".join(lines)[:_SNIFFED_CHARACTERS]
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    if len(candidates) == 1 and all(candidates[0] in line for line in lines):
+        return candidates[0]
     from clevercsv import Detector
 
     dialect = Detector().detect(sample, delimiters=_DELIMITERS)
-    return (dialect.delimiter if dialect else None) or ","
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _header_and_width(head: list[str], delimiter: str) -> tuple[Sequence[str], int, int]:
+    """The header's cells, the line on which it ends, and the usual number of fields below it."""
+    reader = csv.reader(
+        (line + "\n" for line in head), delimiter=delimiter, skipinitialspace=delimiter != " "
+    )
+    rows, last_lines = zip(
+        *((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True
+    )
+    position = find_header(rows)
+    header = rows[position]
+    widths = Counter(len(row) for row in rows[position + 1 :] if filled_width(row))
+    width = len(header)
+    if widths and len(header) > 1:
+        width = max(widths, key=lambda one: widths[one])
+    if max(width, len(header)) > limits.COLUMNS:
+        raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns.")
+    return header, last_lines[position], width
+
+
+def _check_quotes(text: str, delimiter: str, starts: Ints, line_counts: Ints) -> None:
+    """Refuse a row of several lines that a stray quote has made.
+
+    Such a quote swallows the rows up to the next one, which is seldom at the end of a field.
+    """
+    is_multiline = line_counts > 1
+    if not is_multiline.any():
+        return
+    lines = text.split("\n")
+    for start, count in zip(
+        starts[is_multiline].tolist(), line_counts[is_multiline].tolist(), strict=True
+    ):
+        row = "\n".join(lines[start : start + count])
+        try:
+            next(csv.reader([row], delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise InputError(
+                f"a stray quote on line {start + 1:,} swallows the next {count - 1:,} lines."
+            ) from None
 
 
 def _parse(
-    text: str, start: int, delimiter: str, width: int, named: int
+    text: str, start: int, delimiter: str, width: int, header_width: int
 ) -> tuple[list[Any], Ints, Ints]:
-    """From `start` on: columns of text, each row's number of fields, and how many lines it takes.
+    """Split the text from the character `start` on, with the sentinel row added.
 
-    A last row is added, which only an unclosed quote can swallow.
+    Gives the columns of text, each row's number of fields, and each row's number of lines.
     """
-    has_quotes, ending = text.find('"', start) >= 0, "" if text.endswith("\n") else "\n"
-    start = len(f"{text[:start]}{ending if start > len(text) else ''}".encode())
-    content = f"{text}{ending}{_END}{delimiter * (width - 1)}\n".encode()
-    if has_quotes and f'{delimiter} "' in text:  # Arrow knows no space before a quote
-        content, start = _requoted(content[start:].decode(), delimiter).encode(), 0
-    odd: dict[int, str] = {}
+    has_quotes = text.find('"', start) >= 0
+    final_newline = "" if text.endswith("\n") else "\n"
+    preamble = text[:start]
+    if start > len(text):  # the header is the last line
+        preamble += final_newline
+    offset = len(preamble.encode())
+    content = f"{text}{final_newline}{_SENTINEL}{delimiter * (width - 1)}\n".encode()
+    if has_quotes and f'{delimiter} "' in text:  # Arrow allows no space before a quote
+        content, offset = _requoted(content[offset:].decode(), delimiter).encode(), 0
+    table, ragged_rows = _parse_with_arrow(content, offset, delimiter, width, has_quotes)
+    columns = list(table.columns)
+    field_counts = np.full(len(table) + len(ragged_rows), width)
+    if ragged_rows or header_width > width:
+        blank = pa.chunked_array([pa.repeat("", len(table))])
+        columns += [blank for _ in range(width, header_width)]
+        if ragged_rows:
+            columns = _with_ragged_rows([*columns, blank], ragged_rows, delimiter, field_counts)
+    line_counts = np.ones(len(field_counts), int)
+    if has_quotes and content.count(b"\n", offset) != len(field_counts):
+        for column in columns:
+            line_counts += np.asarray(pc.count_substring(column, "\n"))
+    return columns, field_counts, line_counts
+
+
+def _parse_with_arrow(
+    content: bytes, offset: int, delimiter: str, width: int, has_quotes: bool
+) -> tuple[Any, dict[int, str]]:
+    """An Arrow table of the rows that have `width` fields, and the text of the others by position."""
+    names = [str(position) for position in range(width)]
+    ragged_rows: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
-        odd[row.number - 1] = row.text
+        ragged_rows[row.number - 1] = row.text
         return "skip"
 
-    def parsed(in_blocks: bool) -> Any:
-        names, size = [str(at) for at in range(width)], max(_BLOCK, 8_000 * width)
+    def parse(in_parallel: bool) -> Any:
+        block_size = max(_MIN_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)
         return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pa.BufferReader(pa.py_buffer(content)[offset:]),
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                use_threads=in_blocks,
-                block_size=size if in_blocks else len(content) + 1,
+                use_threads=in_parallel,
+                block_size=block_size if in_parallel else len(content) + 1,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
-                invalid_row_handler=None if in_blocks else set_aside,
+                invalid_row_handler=None if in_parallel else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False
@@ -147,42 +193,35 @@ def _parse(
         )
 
     try:
-        table = parsed(in_blocks=True)
-    except pa.ArrowInvalid:  # only on one thread can Arrow tell where the odd rows are
-        table = parsed(in_blocks=False)
-    blank = pa.chunked_array([pa.repeat("", len(table))]) if odd or named > width else None
-    columns = [*table.columns, *[blank] * (named - width)]
-    fields = np.full(len(table) + len(odd), width)
-    if odd:
-        columns = _with_odd_rows([*columns, blank], odd, delimiter, fields)
-    spans = np.ones(len(fields), int)
-    if has_quotes and content.count(b"\n", start) != len(fields):
-        for column in columns:
-            spans += np.asarray(pc.count_substring(column, "\n"))
-    return columns, fields, spans
+        table = parse(in_parallel=True)
+    except pa.ArrowInvalid:  # only on one thread can Arrow tell where the ragged rows are
+        table = parse(in_parallel=False)
+    return table, ragged_rows
 
 
 def _requoted(text: str, delimiter: str) -> str:
+    """The same rows, without spaces before their fields."""
     rewritten = io.StringIO()
     rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     csv.writer(rewritten, delimiter=delimiter, lineterminator="\n").writerows(rows)
     return rewritten.getvalue()
 
 
-def _with_odd_rows(
-    columns: list[Any], odd: dict[int, str], delimiter: str, fields: Ints
+def _with_ragged_rows(
+    columns: list[Any], ragged_rows: dict[int, str], delimiter: str, field_counts: Ints
 ) -> list[Any]:
-    """Put back the rows of another width. The last column takes whatever is left over."""
-    width = len(columns)
-    rows = [next(csv.reader([text], delimiter=delimiter), []) for text in odd.values()]
-    places = np.array(list(odd))
-    fields[places] = [len(row) for row in rows]
-    fitted = [
-        [*row[: width - 1], *[""] * (width - 1 - len(row)), "".join(row[width - 1 :])]
-        for row in rows
-    ]
-    order = np.argsort(np.concatenate([np.delete(np.arange(len(fields)), places), places]))
+    """Put the ragged rows back in their places, and write their widths into `field_counts`.
+
+    Short rows are padded with blanks, and the last column takes the surplus of long ones.
+    """
+    last = len(columns) - 1
+    rows = [next(csv.reader([text], delimiter=delimiter), []) for text in ragged_rows.values()]
+    positions = np.array(list(ragged_rows))
+    field_counts[positions] = [len(row) for row in rows]
+    padded = [[*row[:last], *[""] * (last - len(row)), "".join(row[last:])] for row in rows]
+    regular_positions = np.delete(np.arange(len(field_counts)), positions)
+    order = np.argsort(np.concatenate([regular_positions, positions]))
     return [
         pa.chunked_array([*column.chunks, pa.array(cells, pa.string())]).take(order)
-        for column, cells in zip(columns, zip(*fitted, strict=True), strict=True)
+        for column, cells in zip(columns, zip(*padded, strict=True), strict=True)
     ]

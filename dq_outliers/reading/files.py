@@ -1,4 +1,4 @@
-"""Opens a file, tells its format, and hands it to the reader for that format."""
+"""Opens a file, detects its format, and hands it to the reader for that format."""
 
 from __future__ import annotations
 
@@ -27,14 +27,28 @@ from dq_outliers.reading.delimited import read_delimited
 from dq_outliers.reading.records import read_json, read_sheet
 from dq_outliers.reading.values import Conventions, as_series
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_COMPRESSED: dict[bytes, Callable[[io.BytesIO], Any]] = {
+STANDARD_INPUT = "-"
+"""The path that stands for standard input."""
+
+# The bytes with which each format starts.
+_PARQUET, _FEATHER, _ZIP, _OLD_EXCEL = b"PAR1", b"ARROW1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh.1AY&SY": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\\(\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+"""For a pattern that matches the start of a compressed file, how to open it."""
+_BINARY_SUFFIXES = (".parquet", ".xlsx", ".xls", ".feather")
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_DAMAGE_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_JSON_SNIFFED_CHARACTERS = 200
+"""How much text is searched for the opening of JSON. It only has to outlast the white space."""
+_CHUNK_BYTES = 1 << 24
+"""How much of a stream is read between checks of its size.
+
+Larger chunks take fewer reads, but overshoot the limit by more.
+"""
 
 
 def read(
@@ -46,68 +60,91 @@ def read(
     date_order: Literal["dmy", "mdy"] | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet, Feather, JSON, JSON Lines or Excel. `-` is standard input.
+    """Read a CSV, TSV, Parquet, Feather, JSON, JSON Lines or Excel file into a data frame.
 
-    The index holds each row's line in the file, or its row in the sheet. The options are only
-    needed where a file is ambiguous, and a message then names the one that settles it.
+    The format, any compression, the header row and the column types are detected from the content.
+    Faults are kept for the rules to find: a ragged row stays in the frame, and a cell that does not
+    fit its column's type stays as text. The options are needed only where a file is ambiguous, and
+    a message then names the one that settles it.
+
+    Args:
+        path: A file, a folder of Parquet files, or `"-"` for standard input.
+        sheet: The name of the sheet, if a workbook has several that hold tables.
+        delimiter: The character between fields, or `"tab"`.
+        decimal: The decimal mark, for numbers such as `1,234`.
+        date_order: Whether the day or the month comes first, for dates such as `03/04/2026`.
+        encoding: The encoding of the text, if it is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns:
+        A pandas data frame. Its index holds each row's line in a text file, or its row in a sheet.
+            The rows of Parquet, Feather and a JSON array are numbered from 0.
+
+    Raises:
+        InputError: If the file is absent, empty, damaged or past a limit, or an option is invalid.
     """
     conventions = Conventions(decimal, date_order)
+    file, is_standard_input = Path(path), str(path) == STANDARD_INPUT
     try:
-        if str(path) != "-" and (
-            Path(path).is_dir() or (Path(path).is_file() and is_parquet(path))
-        ):
+        if not is_standard_input and (file.is_dir() or (file.is_file() and is_parquet(file))):
             return _read_parquet(path)
-        content = _unpacked(_content(path))
-        if content.startswith(b"PAR1"):
+        content = _decompressed(_read_bytes(path))
+        if content.startswith(_PARQUET):
             return _read_parquet(pa.BufferReader(content))
-        if content.startswith(b"ARROW1"):
+        if content.startswith(_FEATHER):
             return _from_arrow(pa.ipc.open_file(content).read_all())
-        if content.startswith(_WORKBOOKS):
+        if content.startswith((_ZIP, _OLD_EXCEL)):
             return read_sheet(content, sheet, conventions)
         if not content or content.isspace():
             raise InputError("it is empty.")
         text = decode_text(content, encoding)
-        del content
-        if _is_json(text, Path(path).suffixes):
+        del content  # frees its memory before parsing
+        if _is_json(text, file.suffixes):
             return read_json(text, conventions)
-        if Path(path).suffix.lower() in (".parquet", ".xlsx", ".xls", ".feather"):
-            raise InputError(f"it is not a {Path(path).suffix} file, whatever its name says.")
+        if file.suffix.lower() in _BINARY_SUFFIXES:
+            raise InputError(f"it is not a {file.suffix} file, whatever its name says.")
         return read_delimited(text, delimiter, conventions)
     except InputError as error:
         reason = str(error)
-    except (*_DAMAGED, OSError) as error:
-        detail = str(error).partition("\n")[0].rstrip(".")
-        reason = f"{getattr(error, 'strerror', None) or f'it is damaged or cut short ({detail})'}."
-    raise InputError(f"Cannot read {'standard input' if str(path) == '-' else path}: {reason}")
+    except (*_DAMAGE_ERRORS, OSError) as error:
+        if system_message := getattr(error, "strerror", None):
+            reason = f"{system_message}."
+        else:
+            detail = str(error).partition("\n")[0].rstrip(".")
+            reason = f"it is damaged or cut short ({detail})."
+    source = "standard input" if is_standard_input else path
+    raise InputError(f"Cannot read {source}: {reason}")
 
 
 def is_parquet(path: FilePath) -> bool:
+    """Whether a file starts as a Parquet file does, whatever its name."""
     with Path(path).open("rb") as file:
-        return file.read(4) == b"PAR1"
+        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def _is_json(text: str, suffixes: list[str]) -> bool:
-    named = {suffix.lower() for suffix in suffixes}
-    opening = "".join(text[:200].split())[:2]
-    return bool(named & {".json", ".jsonl", ".ndjson"}) or (
-        opening in ('{"', "[{") and ".csv" not in named
-    )
+    lower_case_suffixes = {suffix.lower() for suffix in suffixes}
+    if lower_case_suffixes & _JSON_SUFFIXES:
+        return True
+    opening = "".join(text[:_JSON_SNIFFED_CHARACTERS].split())
+    return opening.startswith(('{"', "[{")) and ".csv" not in lower_case_suffixes
 
 
-def _content(path: FilePath) -> bytes:
-    if str(path) == "-":
-        return _bounded(sys.stdin.buffer)
+def _read_bytes(path: FilePath) -> bytes:
+    if str(path) == STANDARD_INPUT:
+        return _read_within_limit(sys.stdin.buffer)
     with Path(path).open("rb") as file:
-        _check_size(size := Path(path).stat().st_size)
-        return _bounded(file, size)
+        size = Path(path).stat().st_size
+        _check_size(size)
+        return _read_within_limit(file, size)
 
 
-def _bounded(file: Any, expected: int = 0) -> bytes:
-    parts, size = [], 0
-    while part := file.read(max(expected - size, 1 << 24)):
-        _check_size(size := size + len(part))
-        parts.append(part)
-    return b"".join(parts)
+def _read_within_limit(file: Any, expected_size: int = 0) -> bytes:
+    chunks, size = [], 0
+    while chunk := file.read(max(expected_size - size, _CHUNK_BYTES)):
+        size += len(chunk)
+        _check_size(size)
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def _check_size(size: int) -> None:
@@ -117,18 +154,21 @@ def _check_size(size: int) -> None:
         )
 
 
-def _unpacked(content: bytes) -> bytes:
-    for signature, opener in _COMPRESSED.items():
+def _decompressed(content: bytes) -> bytes:
+    """Unpack a compressed file or a ZIP archive of one file. A workbook, like the rest, stays."""
+    for signature, decompressor in _DECOMPRESSORS.items():
         if re.match(signature, content):
-            return _bounded(opener(io.BytesIO(content)))
-    if content.startswith(_WORKBOOKS[0]):
+            return _read_within_limit(decompressor(io.BytesIO(content)))
+    if content.startswith(_ZIP):
         archive = zipfile.ZipFile(io.BytesIO(content))
         _check_size(sum(member.file_size for member in archive.infolist()))
         members = [
-            m for m in archive.namelist() if not m.endswith("/") and not m.startswith("__MACOSX")
+            name
+            for name in archive.namelist()
+            if not name.endswith("/") and not name.startswith("__MACOSX")
         ]
         if len(members) == 1:
-            return _bounded(archive.open(members[0]))
+            return _read_within_limit(archive.open(members[0]))
     return content
 
 
@@ -142,9 +182,11 @@ def _read_parquet(source: Any) -> pd.DataFrame:
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
-    """A stored index becomes columns."""
+    """Convert an Arrow table. A stored pandas index becomes columns if it is named, or is dropped."""
     kept = [
-        at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
+        position
+        for position, name in enumerate(table.column_names)
+        if not name.startswith("__index_level_")
     ]
     table = table.select(kept)
     columns = map_threads(as_series, table.columns, threads_for(table.num_rows))
