@@ -13,6 +13,15 @@ from typer import Argument, Option
 from dq_outliers import wording
 from dq_outliers.errors import UsageError
 
+_GC_THRESHOLD = 1_000_000
+"""How many new objects start a garbage collection.
+
+Importing makes many objects and hardly any garbage, so a high threshold saves time. The cost is
+that reference cycles hold their memory for longer.
+"""
+_MAX_ERROR_LENGTH = 300
+"""How much of an unexpected error is printed. A driver's message can hold a whole query."""
+
 app = typer.Typer(
     help="Checks tables for outliers and other anomalies.\n\nExit status: 0 passed or only warned,"
     " 1 the data failed, 2 the run could not be done.",
@@ -24,12 +33,16 @@ app = typer.Typer(
 
 
 class Via(StrEnum):
+    """The choices of `--via`: which library runs the suite."""
+
     native = "native"
     pandera = "pandera"
     gx = "gx"
 
 
 class Engine(StrEnum):
+    """The choices of `--engine`: where the statistics of a file are computed."""
+
     auto = "auto"
     memory = "memory"
     duckdb = "duckdb"
@@ -52,13 +65,14 @@ DateOrder = Annotated[str | None, Option(help="`dmy` or `mdy`.")]
 Encoding = Annotated[str | None, Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
 Table = Annotated[str | None, Option(help="The table, if DATA is a database URL.")]
 Query = Annotated[str | None, Option(help="A SELECT to judge instead of a table.")]
-Engines = Annotated[
+EngineOption = Annotated[
     Engine, Option(help="`duckdb` leaves a file on disk; `auto` does so for a large one.")
 ]
 
 
-def _output(name: str, holds: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = Option(name, metavar="FILE", help=f"Write {holds}.")
+def _output(name: str, content: str) -> typer.models.OptionInfo:
+    """An option that names a file to write."""
+    option: typer.models.OptionInfo = Option(name, metavar="FILE", help=f"Write {content}.")
     return option
 
 
@@ -98,12 +112,13 @@ def validate(
     encoding: Encoding = None,
     table: Table = None,
     query: Query = None,
-    engine: Engines = Engine.auto,
+    engine: EngineOption = Engine.auto,
 ) -> None:
     """Judge a table, print the verdict and write data docs."""
-    from dq_outliers.report.painter import started_ahead
+    from dq_outliers.report.painter import background_renderer
 
-    with nullcontext() if no_docs and not html else started_ahead():
+    draws_charts = html is not None or not no_docs
+    with background_renderer() if draws_charts else nullcontext():
         from dq_outliers.cli.validating import validate
 
         raise typer.Exit(validate(context.params))
@@ -129,7 +144,7 @@ def suggest(
     encoding: Encoding = None,
     table: Table = None,
     query: Query = None,
-    engine: Engines = Engine.auto,
+    engine: EngineOption = Engine.auto,
 ) -> None:
     """Learn a suite from good batches."""
     from dq_outliers.cli.learning import suggest
@@ -180,12 +195,14 @@ def rebuild(docs: Annotated[Path, Argument(metavar="[DIR]")] = Path("data_docs")
 
 
 def main() -> None:
-    """Whatever stops a run ends in one sentence and status 2, which is never taken for bad data."""
+    """Run the command line.
+
+    Any error ends in one sentence and exit status 2, so that it is never taken for bad data.
+    """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    # Importing makes many objects and hardly any garbage, so collecting often only costs time.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(_GC_THRESHOLD)
     try:
         app(prog_name="dq-outliers")
     except UsageError as error:
@@ -193,7 +210,8 @@ def main() -> None:
     except OSError as error:
         reason = f"Cannot write {error.filename or 'the output'}: {error.strerror}."
     except Exception as error:
-        reason = f"The run stopped on an unexpected {type(error).__name__}: {str(error)[:300]}"
+        detail = str(error)[:_MAX_ERROR_LENGTH]
+        reason = f"The run stopped on an unexpected {type(error).__name__}: {detail}"
     else:
         return
     finally:

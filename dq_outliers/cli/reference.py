@@ -1,4 +1,4 @@
-"""The rules described from their own docstrings and fields."""
+"""The `rules` command, which describes the rules from their own docstrings and fields."""
 
 from __future__ import annotations
 
@@ -13,8 +13,12 @@ from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import FAMILIES, catalog, rule_class
 from dq_outliers.suite.yaml_form import json_schema
 
+# Widths in characters. The first two fit the longest name of a rule and of an option.
+_RULE_WIDTH, _OPTION_WIDTH, _LINE_WIDTH = 21, 17, 100
+
 
 def families() -> dict[str, list[type[Rule]]]:
+    """The built-in rule classes, under the title of each family."""
     return {
         title: [rule for rule in catalog().values() if rule.__module__.startswith(family.__name__)]
         for title, family in FAMILIES.items()
@@ -22,7 +26,7 @@ def families() -> dict[str, list[type[Rule]]]:
 
 
 def options_of(rule: type[Rule]) -> list[tuple[str, str, str]]:
-    """Each option's name, default and meaning."""
+    """The name, default and description of each option of a rule, as text."""
     return [
         (name, _default(field), field.description or "")
         for name, field in rule.model_fields.items()
@@ -37,26 +41,33 @@ def _default(field: FieldInfo) -> str:
 
 
 def described(name: str | None, schema: bool) -> str:
+    """What `rules` prints: a suite's JSON Schema, the help of the named rule, or a list of all."""
     if schema:
         return json.dumps(json_schema(), indent=1)
     if name is None:
-        return "\n\n".join(
-            "\n".join([title, *(f"  {rule.name:<21} {rule.summary()}" for rule in rules)])
-            for title, rules in families().items()
-        )
+        return _rule_list()
     try:
         rule = rule_class(name)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    options = [
-        textwrap.fill(
-            meaning + f" [{default}]" * bool(default),
-            100,
-            initial_indent=f"  {option:<17} ",
-            subsequent_indent=" " * 20,
+    return _rule_help(rule)
+
+
+def _rule_list() -> str:
+    sections = []
+    for title, rules in families().items():
+        lines = [f"  {rule.name:<{_RULE_WIDTH}} {rule.summary()}" for rule in rules]
+        sections.append("\n".join([title, *lines]))
+    return "\n\n".join(sections)
+
+
+def _rule_help(rule: type[Rule]) -> str:
+    lines = [f"{rule.name}: {inspect.cleandoc(rule.__doc__ or '')}", "", "Options"]
+    hanging_indent = " " * (_OPTION_WIDTH + 3)
+    for option, default, description in options_of(rule):
+        text = f"{description} [{default}]" if default else description
+        label = f"  {option:<{_OPTION_WIDTH}} "
+        lines.append(
+            textwrap.fill(text, _LINE_WIDTH, initial_indent=label, subsequent_indent=hanging_indent)
         )
-        for option, default, meaning in options_of(rule)
-    ]
-    return "\n".join(
-        [f"{rule.name}: {inspect.cleandoc(rule.__doc__ or '')}", "", "Options", *options]
-    )
+    return "\n".join(lines)

@@ -8,18 +8,25 @@ from contextlib import contextmanager
 
 import typer
 
+from dq_outliers.report.terminal import status_label
 from dq_outliers.rules.judging import Progress
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "magenta"}
 
 
 def show(lines: Iterable[tuple[str, str]]) -> None:
+    """Print lines that each have a status and a text. On a terminal, the status is coloured."""
     for status, text in lines:
-        typer.echo(f"{typer.style(f'{status.upper():<5}', _COLOURS.get(status), bold=True)} {text}")
+        label = typer.style(status_label(status), _COLOURS.get(status), bold=True)
+        typer.echo(f"{label} {text}")
 
 
 @contextmanager
 def working(what: str) -> Iterator[Progress | None]:
+    """Show a progress bar labelled `what` during a `with` block.
+
+    Yields a function that advances the bar, or None if standard error is not a terminal.
+    """
     if not sys.stderr.isatty():
         yield None
         return

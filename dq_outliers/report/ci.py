@@ -1,10 +1,11 @@
-"""A run as JUnit XML and as Markdown."""
+"""Reports a run to a CI system, as JUnit XML or as Markdown."""
 
 from __future__ import annotations
 
 import html
 import re
 from collections import Counter
+from typing import Any
 from xml.etree import ElementTree
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
@@ -12,33 +13,24 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from dq_outliers import wording
 from dq_outliers.report.outline import Outline, Record
 
-_MOST = 50
-_MARKS = {"pass": "\u2705", "warn": "\u26a0\ufe0f", "fail": "\u274c", "error": "\u2757"}
+_MAX_LISTED_FINDINGS = 50
+"""How many findings a Markdown summary lists. More would swamp a pull request."""
+_EMOJI = {"pass": "\u2705", "warn": "\u26a0\ufe0f", "fail": "\u274c", "error": "\u2757"}
 
 
 def as_junit(record: Record, strict: bool = False) -> str:
-    """A test case for each result. A warning passes with its message, unless `strict`."""
-    outcomes = {"fail": Failure, "error": Error, "skip": Skipped} | (
-        {"warn": Failure} if strict else {}
-    )
-    suite, cases, seen = TestSuite(wording.printable(record["suite"])), [], Counter[str]()
+    """JUnit XML with a test case for each result. A warning passes, unless `strict` is set."""
+    suite = TestSuite(wording.printable(record["suite"]))
+    cases = []
+    occurrences = Counter[str]()
     for result in record["results"]:
-        name = (
-            f"{result['rule']}[{result['columns'][0]}]"
-            if len(result["columns"]) == 1
-            else result["rule"]
-        )
-        seen[name] += 1
-        case = TestCase(
-            wording.printable(name + f" ({seen[name]})" * (seen[name] > 1)), suite.name, 0
-        )
-        if outcome := outcomes.get(result["status"]):
-            case.result = [
-                outcome(result["message"], None if outcome is Skipped else result["rule"])
-            ]
-        else:
-            case.system_out = f"{result['status'].upper()}: {result['message']}"
-        cases.append(case)
+        name = result["rule"]
+        if len(result["columns"]) == 1:
+            name += f"[{result['columns'][0]}]"
+        occurrences[name] += 1
+        if occurrences[name] > 1:
+            name += f" ({occurrences[name]})"
+        cases.append(_test_case(wording.printable(name), suite.name, result, strict))
     suite.add_testcases(cases)
     report = JUnitXml()
     report.add_testsuite(suite)
@@ -48,26 +40,47 @@ def as_junit(record: Record, strict: bool = False) -> str:
     return ElementTree.tostring(root, "unicode", xml_declaration=False) + "\n"
 
 
+def _test_case(name: str, suite_name: str, result: dict[str, Any], strict: bool) -> TestCase:
+    case = TestCase(name, suite_name, time=0)
+    status, message = result["status"], result["message"]
+    if status == "fail" or (status == "warn" and strict):
+        case.result = [Failure(message, result["rule"])]
+    elif status == "error":
+        case.result = [Error(message, result["rule"])]
+    elif status == "skip":
+        case.result = [Skipped(message)]
+    else:
+        case.system_out = f"{status.upper()}: {message}"
+    return case
+
+
 def as_markdown(record: Record) -> str:
+    """A Markdown summary: the verdict, then a bullet for each incident and accepted finding."""
     outline = Outline(record)
-    lines = [f"## {_MARKS[record['status']]} {_text(outline.title)}", "", f"{outline.tally}.", ""]
-    told = [(one["status"], one["lead"], one["also"]) for one in outline.incidents]
-    told += [(result["status"], result, "") for result in outline.unjudged]
-    for status, result, also in told[:_MOST]:
-        message = _text(f"{result['message']} {also}".strip())
-        lines.append(f"- **{status.upper()}** {_text(result['rule'])}: {message}")
-    lines += [f"- And {wording.counted(len(told) - _MOST, 'more finding')}."] * (len(told) > _MOST)
-    for result in outline.accepted[:_MOST]:
+    heading = f"## {_EMOJI[record['status']]} {_escaped(outline.title)}"
+    lines = [heading, "", f"{outline.tally}.", ""]
+    findings = [(one["status"], one["lead"], one["also"]) for one in outline.incidents]
+    findings += [(result["status"], result, "") for result in outline.unjudged]
+    for status, result, related in findings[:_MAX_LISTED_FINDINGS]:
+        message = _escaped(f"{result['message']} {related}".strip())
+        lines.append(f"- **{status.upper()}** {_escaped(result['rule'])}: {message}")
+    if len(findings) > _MAX_LISTED_FINDINGS:
+        omitted = len(findings) - _MAX_LISTED_FINDINGS
+        lines.append(f"- And {wording.counted(omitted, 'more finding')}.")
+    for result in outline.accepted[:_MAX_LISTED_FINDINGS]:
         accepted = result["accepted"]
         lines.append(
-            f"- **Accepted** until {accepted['until']} ({_text(accepted['reason'])}):"
-            f" {_text(result['message'])}"
+            f"- **Accepted** until {accepted['until']} ({_escaped(accepted['reason'])}):"
+            f" {_escaped(result['message'])}"
         )
     return "\n".join(lines).rstrip() + "\n"
 
 
-def _text(text: str) -> str:
-    """No markup, link, mention or formula. A word joiner breaks those that need no punctuation."""
+def _escaped(text: str) -> str:
+    """Text that Markdown cannot take for markup, a link, a mention or a formula.
+
+    Mentions and bare links have no escape, so an invisible word joiner breaks them.
+    """
     escaped = re.sub(r"[\\*_\[\]|~$!]", r"\\\g<0>", html.escape(text, quote=False))
     escaped = re.sub(r"[@#]|:(?=\S)|(?i:www)(?=\.)", "\\g<0>\u2060", escaped)
     return re.sub(r"`([^`]*)`", r"<code>\1</code>", escaped).replace("`", r"\`")

@@ -17,183 +17,216 @@ from dq_outliers.report.canvas import (
     BAD,
     DATA,
     TEXT,
+    add_caption,
     as_svg,
-    caption,
+    axis_limits,
     plottable,
-    readable,
     styled,
+    tick_formatter,
     tick_locator,
-    tick_text,
 )
 
 Chart = dict[str, Any]
+"""The data of one chart. Its `kind` says how it is drawn, and which other keys it has."""
+
+# Sizes in inches. Larger charts show more detail, but no longer fit beside the table of rows.
+_WIDTH, _HEIGHT, _HEIGHT_WITH_STEPS = 5.2, 2.6, 4.3
+_LIST_BASE_HEIGHT, _LIST_ROW_HEIGHT = 0.9, 0.24
+_BOTTOM_MARGIN, _TOP_MARGIN = 0.46, 0.3
+# Positions as shares of the figure. The margins hold the labels, at the cost of the plot.
+_LEFT, _LIST_LEFT, _RIGHT = 0.16, 0.28, 0.97
+_BOTTOM_ABOVE_STEPS, _STEPS_BOTTOM, _STEPS_HEIGHT = 0.56, 0.11, 0.26
+# The most characters in a label. Longer ones tell names apart, but run off the figure.
+_TITLE_LENGTH, _BAR_LABEL_LENGTH, _ROW_LABEL_LENGTH, _CELL_LENGTH = 32, 20, 16, 12
+
+_POINT_STYLE: dict[str, Any] = {"color": DATA, "markersize": 3.5, "alpha": 0.7}
+_FLAGGED_STYLE: dict[str, Any] = {"color": BAD, "markersize": 5}
+_LIMIT_STYLE: dict[str, Any] = {"color": BAD, "linestyle": "--", "linewidth": 1}
+_LEGEND_STYLE: dict[str, Any] = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1.02, 0.98),
+    "ncols": 4,
+    "handletextpad": 0.3,
+    "columnspacing": 1,
+    "handlelength": 1.5,
+}
+_LINE_MARKER_SIZE, _BAR_THICKNESS = 4, 0.6
+_NONE_MISSING_COLOUR = "#8a93a322"
+
+_MAX_TICK_INTERVALS = 5
+"""More ticks are easier to read values from, until their labels overlap."""
+_BULK_QUANTILES = [0.02, 0.98]
+"""The part of a series that is always on the scale. A wider one lets a far value flatten it."""
+_BULK_LEVELS = slice(2, -2)
+"""The same for a chart of quantiles: all but the two outermost levels at each end."""
+_OFF_SCALE_INSET = 0.03
+"""How far inside the axes an off-scale marker sits, as a share of their height, to show whole."""
 
 
 def chart_figure(chart: Chart) -> Figure:
+    """Draw a chart as a matplotlib figure. An iterated test gets a second panel for its steps."""
+    has_steps = "steps" in chart
+    is_list = chart["kind"] in ("gaps", "bars")
+    if has_steps:
+        height = _HEIGHT_WITH_STEPS
+    elif is_list:
+        height = _LIST_BASE_HEIGHT + _LIST_ROW_HEIGHT * len(chart["names"])
+    else:
+        height = _HEIGHT
+    left = _LIST_LEFT if is_list else _LEFT
+    bottom = _BOTTOM_ABOVE_STEPS if has_steps else _BOTTOM_MARGIN / height
     with styled():
-        has_steps, listed = "steps" in chart, chart["kind"] in ("gaps", "bars")
-        height = 4.3 if has_steps else 0.9 + 0.24 * len(chart["names"]) if listed else 2.6
-        figure = Figure(figsize=(5.2, height))
-        left, bottom = 0.28 if listed else 0.16, 0.56 if has_steps else 0.46 / height
-        axes = figure.add_axes((left, bottom, 0.97 - left, 1 - bottom - 0.3 / height))
+        figure = Figure(figsize=(_WIDTH, height))
+        axes = figure.add_axes((left, bottom, _RIGHT - left, 1 - bottom - _TOP_MARGIN / height))
         _DRAWERS[chart["kind"]](axes, chart)
         if has_steps:
-            _steps(figure.add_axes((left, 0.11, 0.97 - left, 0.26)), chart["steps"])
-        return figure
+            lower_axes = figure.add_axes((left, _STEPS_BOTTOM, _RIGHT - left, _STEPS_HEIGHT))
+            _draw_steps(lower_axes, chart["steps"])
+    return figure
 
 
-def chart_svg(chart: Chart, themed: bool = True) -> str:
-    return as_svg(chart_figure(chart), themed)
+def chart_svg(chart: Chart, *, themed: bool) -> str:
+    """Draw a chart as SVG. If `themed`, it takes its colours from the page that holds it."""
+    return as_svg(chart_figure(chart), themed=themed)
 
 
-def _short(name: str, most: int = 32) -> str:
+def _shortened(name: str, max_length: int) -> str:
     name = wording.printable(name).replace("`", "")
-    return name if len(name) <= most else name[: most - 1] + "\u2026"
+    return name if len(name) <= max_length else name[: max_length - 1] + "\u2026"
 
 
-def _label(axis: Any, about: dict[str, str]) -> None:
-    text = tick_text(about["kind"], *axis.get_view_interval())
-    axis.set_major_locator(tick_locator(about["kind"], 5))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: text(value)))
-    axis.set_label_text(_short(about["name"]))
+def _label_axis(axis: Any, column: dict[str, str]) -> None:
+    """Give an axis the `name` of a column, and ticks that suit its `kind`."""
+    label = tick_formatter(column["kind"], *axis.get_view_interval())
+    axis.set_major_locator(tick_locator(column["kind"], _MAX_TICK_INTERVALS))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
+    axis.set_label_text(_shortened(column["name"], _TITLE_LENGTH))
 
 
-def _legend(axes: Axes) -> None:
-    axes.legend(
-        loc="lower right",
-        bbox_to_anchor=(1.02, 0.98),
-        ncols=4,
-        handletextpad=0.3,
-        columnspacing=1,
-        handlelength=1.5,
-    )
+def _add_legend(axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:  # matplotlib warns of an empty legend
+        axes.legend(handles, labels, **_LEGEND_STYLE)
 
 
-def _fences(axes: Axes, chart: Chart) -> Floats:
+def _draw_fences(axes: Axes, chart: Chart) -> Floats:
+    """Draw the chart's fences and title, if it has them, and give the fences."""
     fences = plottable(chart.get("fences") or [])
-    for at, fence in enumerate(fences[np.isfinite(fences)]):
-        axes.axhline(fence, color=BAD, linestyle="--", linewidth=1, label=None if at else "fence")
+    for index, fence in enumerate(fences[np.isfinite(fences)]):
+        axes.axhline(fence, label="fence" if index == 0 else None, **_LIMIT_STYLE)
     if chart.get("title"):
-        caption(axes, _short(chart["title"]))
+        add_caption(axes, _shortened(chart["title"], _TITLE_LENGTH))
     return fences
 
 
-def _series(axes: Axes, chart: Chart) -> None:
-    (x, y), (bad_x, bad_y) = (map(plottable, chart[part]) for part in ("points", "flagged"))
-    fences, fine = _fences(axes, chart), ~(np.isin(x, bad_x) & np.isin(y, bad_y))
-    middle = np.nanquantile(y[fine], [0.02, 0.98]) if np.isfinite(y[fine]).any() else y
-    low, high = readable(middle, np.concatenate([y, bad_y, fences]))
-    axes.plot(x[fine], y[fine], ".", color=DATA, markersize=3.5, alpha=0.7)
-    edge = 0.03 * (high - low)
-    for marker, which in (
-        ("x", (bad_y >= low) & (bad_y <= high)),
-        ("^", bad_y > high),
-        ("v", bad_y < low),
+def _draw_series(axes: Axes, chart: Chart) -> None:
+    """A scatter plot with the flagged points marked. Those off the scale sit at its edge."""
+    x, y = map(plottable, chart["points"])
+    flagged_x, flagged_y = map(plottable, chart["flagged"])
+    fences = _draw_fences(axes, chart)
+    is_normal = ~(np.isin(x, flagged_x) & np.isin(y, flagged_y))
+    bulk = np.nanquantile(y[is_normal], _BULK_QUANTILES) if np.isfinite(y[is_normal]).any() else y
+    low, high = axis_limits(bulk, np.concatenate([y, flagged_y, fences]))
+    axes.plot(x[is_normal], y[is_normal], ".", **_POINT_STYLE)
+    inset = _OFF_SCALE_INSET * (high - low)
+    shown_y = np.clip(flagged_y, low + inset, high - inset)
+    for marker, label, selected in (
+        ("x", "flagged", (flagged_y >= low) & (flagged_y <= high)),
+        ("^", "off the scale", flagged_y > high),
+        ("v", "off the scale", flagged_y < low),
     ):
-        if which.any():
-            label = "flagged" if marker == "x" else "off the scale"
-            axes.plot(
-                bad_x[which],
-                np.clip(bad_y[which], low + edge, high - edge),
-                marker,
-                color=BAD,
-                markersize=5,
-                label=label,
-            )
-    across = readable(x, bad_x)
+        if selected.any():
+            axes.plot(flagged_x[selected], shown_y[selected], marker, label=label, **_FLAGGED_STYLE)
     if chart.get("outline"):
         axes.plot(*map(plottable, chart["outline"]), "--", color=TEXT, linewidth=1, label="usual")
-    axes.set(xlim=across, ylim=(low, high))
-    _label(axes.xaxis, chart["x"])
-    _label(axes.yaxis, chart["y"])
-    _legend(axes)
+    axes.set(xlim=axis_limits(x, flagged_x), ylim=(low, high))
+    _label_axis(axes.xaxis, chart["x"])
+    _label_axis(axes.yaxis, chart["y"])
+    _add_legend(axes)
 
 
-def _quantiles(axes: Axes, chart: Chart) -> None:
-    places, batch = np.arange(len(chart["shares"])), plottable(chart["batch"])
-    reference = plottable(chart["reference"] or [])
+def _draw_quantiles(axes: Axes, chart: Chart) -> None:
+    """The quantiles of this batch, beside those of the good batches if they are known."""
+    levels = chart["shares"]
+    positions = np.arange(len(levels))
+    batch, reference = plottable(chart["batch"]), plottable(chart["reference"] or [])
     if len(reference):
         axes.plot(
-            places, reference, "o--", color=DATA, markerfacecolor="none", label="good batches"
+            positions, reference, "o--", color=DATA, markerfacecolor="none", label="good batches"
         )
+    colour = BAD if len(reference) else DATA
     axes.plot(
-        places,
-        batch,
-        "s-",
-        color=BAD if len(reference) else DATA,
-        markersize=4,
-        label="this batch",
+        positions, batch, "s-", color=colour, markersize=_LINE_MARKER_SIZE, label="this batch"
     )
-    everything = np.concatenate([batch, reference, _fences(axes, chart)])
-    axes.set_ylim(readable(np.concatenate([batch[2:-2], reference[2:-2]]), everything))
-    axes.set_xticks(
-        places, ["min", *(f"{100 * share:g}%" for share in chart["shares"][1:-1]), "max"]
-    )
+    fences = _draw_fences(axes, chart)
+    bulk = np.concatenate([batch[_BULK_LEVELS], reference[_BULK_LEVELS]])
+    axes.set_ylim(axis_limits(bulk, np.concatenate([batch, reference, fences])))
+    axes.set_xticks(positions, ["min", *(f"{100 * level:g}%" for level in levels[1:-1]), "max"])
     axes.set_xlabel("quantile")
-    _label(axes.yaxis, chart["y"])
-    _legend(axes)
+    _label_axis(axes.yaxis, chart["y"])
+    _add_legend(axes)
 
 
-def _gaps(axes: Axes, chart: Chart) -> None:
-    shares, (first, last) = plottable(chart["shares"]), chart["ends"]
-    shades = LinearSegmentedColormap.from_list("gaps", ["#8a93a322", BAD])
+def _draw_missing_values(axes: Axes, chart: Chart) -> None:
+    """A heat map of the share of missing values, with a strip for each column."""
+    shares = plottable(chart["shares"])
+    first, last = chart["ends"]
     axes.imshow(
-        np.sqrt(shares),
-        cmap=shades,
+        np.sqrt(shares),  # so that small shares are visible
+        cmap=LinearSegmentedColormap.from_list("missing", [_NONE_MISSING_COLOUR, BAD]),
         vmin=0,
         vmax=1,
         aspect="auto",
         interpolation="none",
         extent=(first, last + 1, len(shares) - 0.5, -0.5),
     )
-    axes.set_yticks(
-        range(len(shares)),
-        [_short(name, 16) for name in chart["names"]],
-    )
-    caption(axes, "Missing cells: the stronger the shade, the more")
-    _label(axes.xaxis, chart["x"])
+    labels = [_shortened(name, _ROW_LABEL_LENGTH) for name in chart["names"]]
+    axes.set_yticks(range(len(shares)), labels)
+    add_caption(axes, "Missing cells: the stronger the shade, the more")
+    _label_axis(axes.xaxis, chart["x"])
 
 
-def _bars(axes: Axes, chart: Chart) -> None:
-    places = range(len(chart["names"]))
-    axes.barh(places, np.nan_to_num(plottable(chart["heights"])), color=DATA, height=0.6)
-    axes.set_yticks(places, [_short(name, 20) for name in chart["names"]])
+def _draw_bars(axes: Axes, chart: Chart) -> None:
+    """A horizontal bar for each name, and the limit that they are held to."""
+    positions = range(len(chart["names"]))
+    lengths = np.nan_to_num(plottable(chart["heights"]))
+    axes.barh(positions, lengths, color=DATA, height=_BAR_THICKNESS)
+    axes.set_yticks(positions, [_shortened(name, _BAR_LABEL_LENGTH) for name in chart["names"]])
     axes.invert_yaxis()
     if chart["limit"] is not None:
-        axes.axvline(chart["limit"], color=BAD, linestyle="--", linewidth=1)
-    _label(axes.xaxis, {"kind": "number", "name": chart["measure"]})
+        axes.axvline(chart["limit"], **_LIMIT_STYLE)
+    _label_axis(axes.xaxis, {"kind": "number", "name": chart["measure"]})
 
 
-def _steps(axes: Axes, steps: list[list[float]]) -> None:
-    found, critical = plottable(steps).T
-    places = np.arange(1, len(steps) + 1)
-    axes.plot(places, found, "o-", color=DATA, markersize=4, label="statistic")
-    axes.plot(places, critical, "--", color=BAD, linewidth=1, label="critical value")
+def _draw_steps(axes: Axes, steps: list[list[float]]) -> None:
+    """The statistic and the critical value at each step of an iterated test."""
+    statistics, critical_values = plottable(steps).T
+    numbers = np.arange(1, len(steps) + 1)
+    axes.plot(
+        numbers, statistics, "o-", color=DATA, markersize=_LINE_MARKER_SIZE, label="statistic"
+    )
+    axes.plot(numbers, critical_values, label="critical value", **_LIMIT_STYLE)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("step of the test")
-    _legend(axes)
+    _add_legend(axes)
 
 
-def _realigned(axes: Axes, chart: Chart) -> None:
-    cells = [
-        [_short(cell, 12) for cell in row[form]]
-        for row in chart["rows"]
-        for form in ("found", "realigned")
-    ]
-    labels = [label for row in chart["rows"] for label in (_short(row["row"], 12), "realigned")]
-    axes.table(
-        cells,
-        rowLabels=labels,
-        colLabels=[_short(name, 12) for name in chart["names"]],
-        loc="center",
-    )
+def _draw_realigned(axes: Axes, chart: Chart) -> None:
+    """A table of misaligned rows, each as it was found and as it would be realigned."""
+    cells, labels = [], []
+    for row in chart["rows"]:
+        labels += [_shortened(row["row"], _CELL_LENGTH), "realigned"]
+        for form in ("found", "realigned"):
+            cells.append([_shortened(cell, _CELL_LENGTH) for cell in row[form]])
+    names = [_shortened(name, _CELL_LENGTH) for name in chart["names"]]
+    axes.table(cells, rowLabels=labels, colLabels=names, loc="center")
     axes.set_axis_off()
 
 
 _DRAWERS: dict[str, Callable[[Axes, Chart], None]] = {
-    "series": _series,
-    "quantiles": _quantiles,
-    "gaps": _gaps,
-    "bars": _bars,
-    "realigned": _realigned,
+    "series": _draw_series,
+    "quantiles": _draw_quantiles,
+    "gaps": _draw_missing_values,
+    "bars": _draw_bars,
+    "realigned": _draw_realigned,
 }

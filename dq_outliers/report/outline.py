@@ -1,4 +1,4 @@
-"""A run record in the order in which every report tells it."""
+"""Sorts a run record into the sections that every report has."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ OUTCOMES = {
     "pass": "passed",
     "skip": "skipped",
 }
+"""The verb for a check with each status, in the order in which reports count them."""
 _VERDICTS = {
     "pass": "passed",
     "warn": "passed with warnings",
@@ -28,8 +29,24 @@ _VERDICTS = {
 
 
 class Outline:
+    """The results of a run record, sorted into the sections of a report.
+
+    Each result gains a `place`, which is its position in the record.
+
+    Attributes:
+        counts: How many results have each status that occurs.
+        title: The suite's name and verdict, such as "orders failed".
+        tally: The counts as a phrase, such as "3 checks on 600 rows: 1 failed, 2 passed".
+        incidents: The record's incidents. Each gains its first result (`lead`), the rest
+            (`others`), a sentence about those (`also`), and its first results that have a chart
+            (`pictured`) and example rows (`listed`).
+        unjudged: The results that raise an alarm outside any incident, such as a crashed rule.
+        accepted: The results whose finding the suite accepts for now.
+        passed: The other results that passed.
+        skipped: The results of rules that did not apply.
+    """
+
     def __init__(self, record: Record) -> None:
-        self.record = record
         results = [{**result, "place": place} for place, result in enumerate(record["results"])]
         counts = Counter(result["status"] for result in results)
         self.counts = {status: counts[status] for status in OUTCOMES if counts[status]}
@@ -39,43 +56,48 @@ class Outline:
             f"{wording.counted(len(results), 'check')} on"
             f" {wording.counted(record['row_count'], 'row')}: {tally}"
         )
-        self.incidents = [
-            {
-                **incident,
-                "lead": results[incident["results"][0]],
-                "also": _also(incident, results),
-                "others": [results[at] for at in incident["results"][1:]],
-                "pictured": _first_with("chart", incident, results),
-                "listed": _first_with("examples", incident, results),
-            }
-            for incident in record["incidents"]
+        self.incidents = [_with_results(incident, results) for incident in record["incidents"]]
+        in_incidents = {place for incident in record["incidents"] for place in incident["results"]}
+        self.unjudged = [
+            result
+            for result in results
+            if result["status"] in ALARMS and result["place"] not in in_incidents
         ]
-        told = {place for incident in record["incidents"] for place in incident["results"]}
-        self.unjudged = [r for r in results if r["status"] in ALARMS and r["place"] not in told]
-        self.accepted = [r for r in results if r["accepted"]]
-        self.passed = [r for r in results if r["status"] == "pass" and not r["accepted"]]
-        self.skipped = [r for r in results if r["status"] == "skip"]
+        self.accepted = [result for result in results if result["accepted"]]
+        self.passed = [
+            result for result in results if result["status"] == "pass" and not result["accepted"]
+        ]
+        self.skipped = [result for result in results if result["status"] == "skip"]
 
     @property
     def headline(self) -> str:
-        told = [incident["headline"] for incident in self.incidents] + [
-            r["message"] for r in self.unjudged
-        ]
-        return str(told[0]) if told else "Nothing is wrong."
+        """One sentence about the most important finding, or that there is none."""
+        if self.incidents:
+            return str(self.incidents[0]["headline"])
+        if self.unjudged:
+            return str(self.unjudged[0]["message"])
+        return "Nothing is wrong."
 
 
-def _first_with(part: str, incident: dict[str, Any], results: list[dict[str, Any]]) -> Any:
-    return next((results[at] for at in incident["results"] if results[at].get(part)), None)
+def _with_results(incident: dict[str, Any], results: list[dict[str, Any]]) -> dict[str, Any]:
+    members = [results[place] for place in incident["results"]]
+    lead, *others = members
+    return {
+        **incident,
+        "lead": lead,
+        "others": others,
+        "also": _describe_related(others, incident["other_rows"]),
+        "pictured": next((result for result in members if result.get("chart")), None),
+        "listed": next((result for result in members if result.get("examples")), None),
+    }
 
 
-def _also(incident: dict[str, Any], results: list[dict[str, Any]]) -> str:
-    """A sentence about the findings that are grouped under an incident's first."""
-    if not (others := incident["results"][1:]):
+def _describe_related(others: list[dict[str, Any]], other_rows: int) -> str:
+    """A sentence about the results that are grouped under an incident's first."""
+    if not others:
         return ""
-    rules = wording.listed(list(dict.fromkeys(results[at]["rule"] for at in others)))
+    rules = wording.listed(list(dict.fromkeys(result["rule"] for result in others)))
     text = f"The same cause shows in {wording.counted(len(others), 'more check')}: {rules}."
-    if incident["other_rows"]:
-        text += (
-            f" There, {wording.counted(incident['other_rows'], 'other row')} may need a look too."
-        )
+    if other_rows:
+        text += f" There, {wording.counted(other_rows, 'other row')} may need a look too."
     return text

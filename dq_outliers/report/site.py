@@ -12,7 +12,7 @@ import hashlib
 import json
 import re
 import uuid
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,13 @@ from dq_outliers.report.outline import RECORD_FORMAT, Outline, Record
 from dq_outliers.report.pages import render, run_page
 
 RUNS_A_PAGE = 30
+"""How many runs of a suite a page lists. More shows longer trends, but slows every run."""
+_MAX_HEADLINE_LENGTH = 300
+"""How much of a headline the index stores. More would only be cut when it is shown."""
+_SIGNATURE_WITHIN_BYTES = 300
+"""How far into a file our signature is looked for. Our pages have it in their first lines."""
 _SIGNATURE = b'<meta name="generator" content="dq-outliers">'
-_STATE, _LOCK = ".dq-outliers-index", ".dq-outliers-lock"
+_STATE_FILE, _LOCK_FILE = ".dq-outliers-index", ".dq-outliers-lock"
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{8}")
 
 State = dict[str, dict[str, Any]]
@@ -33,6 +38,7 @@ State = dict[str, dict[str, Any]]
 
 
 def add_run(folder: FilePath, record: Record) -> Path:
+    """Add a run to the site in `folder`, creating it if need be, and give the path of its page."""
     site, now = Path(folder), dt.datetime.now(dt.UTC)
     record = {
         **record,
@@ -41,39 +47,53 @@ def add_run(folder: FilePath, record: Record) -> Path:
     }
     _check_ours(site / "index.html")
     page = _write_run_page(site, record)
-    with FileLock(site / _LOCK):
-        state = _state(site)
+    with FileLock(site / _LOCK_FILE):
+        state = _load_state(site)
         write_whole(page.with_suffix(".json"), json.dumps(record, allow_nan=False))
-        _note(site, state, record)
+        _add_to_state(site, state, record)
         _write_index(site, state)
     return page
 
 
 def rebuild_docs(folder: FilePath = "data_docs") -> Path:
-    """Write every page again from the stored run records, and give the path of the index."""
+    """Write every page of a data docs site again, from the run records stored in it.
+
+    Use it after an upgrade, or after deleting records from the site's `runs` folder.
+
+    Args:
+        folder: The folder of the site.
+
+    Returns:
+        The path of the site's `index.html`.
+
+    Raises:
+        InputError: If the folder has no run records, if a record is damaged or has a format that
+            this release cannot read, or if a page would replace a file that we did not write.
+    """
     site = Path(folder)
-    if not _records(site):
+    if not _record_paths(site):
         raise InputError(f"There are no run records in {site}.")
-    with FileLock(site / _LOCK):
-        _write_index(site, _state_from_records(site, pages_too=True))
+    with FileLock(site / _LOCK_FILE):
+        _write_index(site, _state_from_records(site, rewrite_pages=True))
     return site / "index.html"
 
 
-def _records(site: Path) -> list[Path]:
+def _record_paths(site: Path) -> list[Path]:
     return sorted(path for path in (site / "runs").glob("*.json") if _RUN_ID.fullmatch(path.stem))
 
 
-def _state(site: Path) -> State:
+def _load_state(site: Path) -> State:
+    """The stored state of the index or, if that is lost, one made from the run records."""
     try:
-        state: State = json.loads((site / _STATE).read_bytes())
+        state: State = json.loads((site / _STATE_FILE).read_bytes())
     except (FileNotFoundError, ValueError):
-        return _state_from_records(site, pages_too=False)
+        return _state_from_records(site, rewrite_pages=False)
     return state
 
 
-def _state_from_records(site: Path, pages_too: bool) -> State:
+def _state_from_records(site: Path, rewrite_pages: bool) -> State:
     state: State = {}
-    for path in _records(site):
+    for path in _record_paths(site):
         try:
             record = json.loads(path.read_bytes())
         except ValueError:
@@ -83,9 +103,9 @@ def _state_from_records(site: Path, pages_too: bool) -> State:
                 f"{path} has format {record.get('format')}, and this release reads {RECORD_FORMAT}."
             )
         record["id"] = path.stem
-        if pages_too:
+        if rewrite_pages:
             _write_run_page(site, record)
-        _note(site, state, record)
+        _add_to_state(site, state, record)
     return state
 
 
@@ -95,61 +115,54 @@ def _write_run_page(site: Path, record: Record) -> Path:
     return page
 
 
-def _note(site: Path, state: State, record: Record) -> None:
-    suite = state.setdefault(record["suite"], {"count": 0, "runs": []})
+def _add_to_state(site: Path, state: State, record: Record) -> None:
+    """Count a run, and write a history page if it completes one."""
+    name = record["suite"]
+    suite = state.setdefault(name, {"count": 0, "runs": []})
     suite["count"] += 1
     suite["runs"] = [_summary(record), *suite["runs"]][:RUNS_A_PAGE]
     if suite["count"] % RUNS_A_PAGE == 0:
         number = suite["count"] // RUNS_A_PAGE
-        page = render(
-            "history.html",
-            name=record["suite"],
-            runs=suite["runs"],
-            older=_history(record["suite"], number - 1),
-        )
-        _write_page(site / str(_history(record["suite"], number)), page)
+        older = _history_path(name, number - 1) if number > 1 else None
+        page = render("history.html", name=name, runs=suite["runs"], older=older)
+        _write_page(site / _history_path(name, number), page)
 
 
-def _history(suite: str, number: int) -> str | None:
-    """A suite's name never reaches a file name."""
+def _history_path(suite: str, number: int) -> str:
+    """Where a page of older runs is. The suite's name is hashed, so it cannot choose the path."""
     digest = hashlib.sha256(suite.encode(errors="replace")).hexdigest()[:16]
-    return f"history/{digest}-{number}.html" if number else None
+    return f"history/{digest}-{number}.html"
 
 
 def _summary(record: Record) -> dict[str, Any]:
-    counts: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    """What the index shows of a run, including the share of values that each rule flagged."""
+    flagged, evaluated = Counter[str](), Counter[str]()
     for result in record["results"]:
-        counts[result["rule"]][0] += result["flagged"]
-        counts[result["rule"]][1] += result["evaluated"]
+        flagged[result["rule"]] += result["flagged"]
+        evaluated[result["rule"]] += result["evaluated"]
     outline = Outline(record)
     return {
         **{name: record[name] for name in ("id", "time", "status", "row_count")},
-        "headline": outline.headline[:300],
+        "headline": outline.headline[:_MAX_HEADLINE_LENGTH],
         "incidents": len(outline.incidents),
-        "shares": {rule: flagged / judged for rule, (flagged, judged) in counts.items() if judged},
+        "shares": {rule: flagged[rule] / count for rule, count in evaluated.items() if count},
     }
 
 
+def _trends(runs: list[dict[str, Any]]) -> dict[str, list[float | None]]:
+    """For each rule that has flagged anything, its flagged share in each run, oldest first."""
+    rules = dict.fromkeys(rule for run in runs for rule, share in run["shares"].items() if share)
+    return {rule: [run["shares"].get(rule) for run in reversed(runs)] for rule in rules}
+
+
 def _write_index(site: Path, state: State) -> None:
-    suites = [
-        {
-            "name": name,
-            **suite,
-            "older": _history(name, suite["count"] // RUNS_A_PAGE)
-            if suite["count"] > RUNS_A_PAGE
-            else None,
-            "trends": {
-                rule: [run["shares"].get(rule) for run in reversed(suite["runs"])]
-                for rule in dict.fromkeys(
-                    rule for run in suite["runs"] for rule, share in run["shares"].items() if share
-                )
-            },
-        }
-        for name, suite in sorted(
-            state.items(), key=lambda item: item[1]["runs"][0]["id"], reverse=True
-        )
-    ]
-    write_whole(site / _STATE, json.dumps(state))
+    suites = []
+    for name in sorted(state, key=lambda name: state[name]["runs"][0]["id"], reverse=True):
+        suite, older = state[name], None
+        if suite["count"] > RUNS_A_PAGE:
+            older = _history_path(name, suite["count"] // RUNS_A_PAGE)
+        suites.append({"name": name, **suite, "older": older, "trends": _trends(suite["runs"])})
+    write_whole(site / _STATE_FILE, json.dumps(state))
     _write_page(site / "index.html", render("index.html", suites=suites))
 
 
@@ -159,9 +172,10 @@ def _write_page(path: Path, page: str) -> None:
 
 
 def _check_ours(path: Path) -> None:
+    """Refuse to replace a file that is not one of our pages."""
     if path.exists():
         with path.open("rb") as file:
-            if _SIGNATURE not in file.read(300):
+            if _SIGNATURE not in file.read(_SIGNATURE_WITHIN_BYTES):
                 raise InputError(
                     f"{path} was not written by dq-outliers. Choose another folder for"
                     " the data docs."
