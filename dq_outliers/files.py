@@ -1,4 +1,4 @@
-"""Bytes to text, and text to files that are never left half written."""
+"""Decodes text, and writes files atomically."""
 
 from __future__ import annotations
 
@@ -9,23 +9,38 @@ from pathlib import Path
 from dq_outliers.errors import InputError
 
 FilePath = str | os.PathLike[str]
+"""A path, as a string or a `pathlib.Path`."""
+
+_DEFAULT_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NO_MESS_LIMIT = 100
+"""Keeps charset-normalizer from refusing text that merely looks odd, as a table of codes does."""
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> str:
-    """UTF-8, UTF-16 or Windows-1252, unless another encoding is named."""
+    """Decode bytes as UTF-8, UTF-16 or Windows-1252, unless another `encoding` is named.
+
+    Raises:
+        InputError: If they are not text in that encoding. The message is a clause, to follow the
+            name of the file.
+    """
     from charset_normalizer import from_bytes
 
-    order = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    fits = from_bytes(content, cp_isolation=order, threshold=100, preemptive_behaviour=False)
-    # Valid UTF-8 is UTF-8, whichever reading the library finds prettier.
-    match = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
+    matches = from_bytes(
+        content,
+        cp_isolation=[encoding] if encoding else _DEFAULT_ENCODINGS,
+        threshold=_NO_MESS_LIMIT,
+        preemptive_behaviour=False,
+    )
+    # Valid UTF-8 is UTF-8, whichever reading the library finds more likely.
+    as_utf8 = (match for match in matches if "utf_8" in match.could_be_from_charset)
+    match = next(as_utf8, matches.best())
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}.")
     return text
 
 
 def write_whole(path: FilePath, text: str) -> None:
-    """Replace the file in one step, creating its folder if need be."""
+    """Write text as UTF-8, so that the file is never half written. Its folder is made if need be."""
     target = Path(path)
     content = text.encode("utf-8", "backslashreplace")
     if target.exists() and not target.is_file():  # a pipe or /dev/stdout cannot be replaced
@@ -33,11 +48,11 @@ def write_whole(path: FilePath, text: str) -> None:
         return
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
-        draft.replace(target)
+        temporary.write_bytes(content)
+        temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

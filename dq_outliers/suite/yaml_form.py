@@ -1,9 +1,9 @@
-"""A suite as a YAML file. Loading one runs no code."""
+"""Reads and writes a suite as a YAML file. Loading one runs no code."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,13 @@ from dq_outliers.validation.mistakes import Place, describe
 from dq_outliers.validation.settings import Settings
 
 VERSION = 1
+"""The version of the file format."""
+_LINE_WIDTH, _ONE_LINE_RULE_WIDTH = 100, 160
+"""Where lines wrap. A generated suite gets longer ones, so that most of its rules fit on one."""
+_MAX_WHOLE_FLOAT = 1e15
+"""A whole float below this is written as an integer. Above, that would show false precision."""
+_MAX_QUOTED_KEY_LENGTH = 80
+"""How much of a key a message repeats."""
 # YAML 1.2's plain values. Under 1.1 a column named `no` is False, 010 is 8 and 1e-4 is text.
 _PLAIN_VALUES = {
     "null": r"~|null|Null|NULL|",
@@ -30,15 +37,21 @@ _PLAIN_VALUES = {
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """A safe loader that knows only the plain values of YAML 1.2."""
+
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
 
 class _Dumper(yaml.SafeDumper):
+    """A dumper that quotes whatever YAML 1.1 or 1.2 would take for something other than text."""
+
     def ignore_aliases(self, data: Any) -> bool:
+        """Write a repeated value out each time, with no anchor."""
         return True
 
     def represent_data(self, data: Any) -> Any:
-        is_whole = isinstance(data, float) and data.is_integer() and abs(data) < 1e15
+        """Write 3.0 as 3."""
+        is_whole = isinstance(data, float) and data.is_integer() and abs(data) < _MAX_WHOLE_FLOAT
         return super().represent_data(int(data) if is_whole else data)
 
 
@@ -50,11 +63,18 @@ for _kind in (_Loader, _Dumper):
 
 
 class _Mistake(Exception):
+    """A mistake in a suite file. It takes a line counted from 0, and keeps it counted from 1."""
+
     def __init__(self, line: int, message: str) -> None:
         self.line, self.message = line + 1, message
 
 
 def load(path: FilePath) -> tuple[list[Rule], Settings]:
+    """Read the rules and settings of a suite file.
+
+    Raises:
+        SuiteError: If the file cannot be read or has a mistake. The message gives the line.
+    """
     try:
         with Path(path).open("rb") as file:
             content = file.read(limits.SUITE_BYTES + 1)
@@ -72,9 +92,8 @@ def load(path: FilePath) -> tuple[list[Rule], Settings]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
-        raise SuiteError(
-            f"{path}, line {mark.line + 1 if mark else 1}: this is not valid YAML: {problem}."
-        ) from None
+        line = mark.line + 1 if mark else 1
+        raise SuiteError(f"{path}, line {line}: this is not valid YAML: {problem}.") from None
 
 
 def _parse(text: str, path: Path) -> tuple[list[Rule], Settings]:
@@ -86,36 +105,37 @@ def _parse(text: str, path: Path) -> tuple[list[Rule], Settings]:
     document = _Loader("").construct_document(root)
     if (version := document.pop("version", VERSION)) not in (VERSION, str(VERSION)):
         raise _Mistake(
-            _line(root, ("version",)),
+            _line_of(root, ("version",)),
             f"this release reads version {VERSION}, not {wording.plain(version)}.",
         )
-    described = document.pop("rules", None)
-    settings = _made(root, (), Settings.model_validate, {"name": path.stem, **document})
-    if not isinstance(described, list) or not described:
-        raise _Mistake(_line(root, ("rules",)), "`rules` must be a list of one or more rules.")
+    descriptions = document.pop("rules", None)
+    settings = _build_at(root, (), Settings.model_validate, {"name": path.stem, **document})
+    if not isinstance(descriptions, list) or not descriptions:
+        raise _Mistake(_line_of(root, ("rules",)), "`rules` must be a list of one or more rules.")
     rules = []
-    for place, description in enumerate(described):
+    for place, description in enumerate(descriptions):
         if isinstance(description, dict) and isinstance(description.get("reference"), str):
             description = {
                 **description,
                 "reference": str(path.parent.absolute() / description["reference"]),
             }
-        rules.append(_made(root, ("rules", place), parse_rule, description))
+        rules.append(_build_at(root, ("rules", place), parse_rule, description))
         if not isinstance(rules[-1], Rule):
             raise _Mistake(
-                _line(root, ("rules", place)), "each rule needs a `rule:` that names it."
+                _line_of(root, ("rules", place)), "each rule needs a `rule:` that names it."
             )
     return rules, settings
 
 
-def _made(root: yaml.Node, place: Place, make: Any, description: Any) -> Any:
+def _build_at(root: yaml.Node, place: Place, build: Callable[[Any], Any], description: Any) -> Any:
+    """Call `build` on the description at `place`, and give any error its line."""
     try:
-        return make(description)
+        return build(description)
     except ValidationError as error:
         within, message = describe(error)
-        raise _Mistake(_line(root, place + within), message) from None
+        raise _Mistake(_line_of(root, place + within), message) from None
     except ValueError as error:
-        raise _Mistake(_line(root, (*place, "rule")), str(error)) from None
+        raise _Mistake(_line_of(root, (*place, "rule")), str(error)) from None
 
 
 def _check_size(text: str) -> None:
@@ -148,24 +168,26 @@ def _check_size(text: str) -> None:
 
 
 def _check_keys(root: yaml.Node) -> None:
-    """YAML would let a repeated key silently replace the first, and with it a rule."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
+    """Refuse a repeated key, which would silently replace the first, and with it a rule."""
+    unvisited = [root]
+    while unvisited:
+        node = unvisited.pop()
         if isinstance(node, yaml.SequenceNode):
-            waiting += node.value
+            unvisited += node.value
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
                 if (name := str(key.value)) in seen:
                     raise _Mistake(
-                        key.start_mark.line, f"{wording.named(name[:80])} is given twice."
+                        key.start_mark.line,
+                        f"{wording.named(name[:_MAX_QUOTED_KEY_LENGTH])} is given twice.",
                     )
                 seen.add(name)
-                waiting.append(value)
+                unvisited.append(value)
 
 
-def _line(node: yaml.Node, place: Place) -> int:
+def _line_of(node: yaml.Node, place: Place) -> int:
+    """The line of the value at `place`, from 0, or of the nearest enclosing value that exists."""
     line = node.start_mark.line
     for step in place:
         if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
@@ -179,43 +201,53 @@ def _line(node: yaml.Node, place: Place) -> int:
 
 
 def dump(rules: Sequence[Rule], settings: Settings, comments: Mapping[int | None, str]) -> str:
-    """A suite with comments is a generated one, and is kept short with a line for each rule."""
+    """Write a suite as YAML text.
 
-    def written(value: Any, flow: bool | None = None, width: int = 100) -> str:
-        text: str = yaml.dump(
-            value,
-            Dumper=_Dumper,
-            sort_keys=False,
-            allow_unicode=True,
-            default_flow_style=flow,
-            width=width,
-        )
-        return text
-
-    def comment(place: int | None, indent: str) -> str:
-        lines = comments.get(place, "").split("\n")
-        return "".join(f"{indent}# {wording.printable(line)}\n" for line in lines if line)
-
+    `comments` holds the comment above each rule by its position, and that of the whole file under
+    None. A suite with comments is a generated one, and is kept short with a line for each rule.
+    """
     head = {
         "version": VERSION,
         "name": settings.name,
         **settings.model_dump(mode="json", exclude_defaults=True),
     }
     parts = [
-        comment(None, ""),
-        written(head, None if settings.key or settings.accept else False),
+        _comment(comments.get(None, ""), indent=""),
+        _block_yaml(head, inline_innermost=bool(settings.key or settings.accept)),
         "rules:\n",
     ]
-    for place, rule in enumerate(rules):
-        described = rule.to_dict()
-        nested = any(isinstance(value, list | dict) for value in described.values())
-        text = (
-            written(described, True, 160)
-            if comments
-            else written(described, None if nested else False)
-        )
-        parts += [comment(place, "  "), "  - " + text.rstrip("\n").replace("\n", "\n    ") + "\n"]
+    for position, rule in enumerate(rules):
+        options = rule.to_dict()
+        if comments:
+            text = _to_yaml(options, flow_style=True, width=_ONE_LINE_RULE_WIDTH)
+        else:
+            is_nested = any(isinstance(value, list | dict) for value in options.values())
+            text = _block_yaml(options, inline_innermost=is_nested)
+        parts.append(_comment(comments.get(position, ""), indent="  "))
+        parts.append("  - " + text.rstrip("\n").replace("\n", "\n    ") + "\n")
     return "".join(parts)
+
+
+def _block_yaml(value: Any, inline_innermost: bool) -> str:
+    """YAML with a key on each line, and perhaps the innermost collections in brackets."""
+    return _to_yaml(value, flow_style=None if inline_innermost else False, width=_LINE_WIDTH)
+
+
+def _to_yaml(value: Any, flow_style: bool | None, width: int) -> str:
+    text: str = yaml.dump(
+        value,
+        Dumper=_Dumper,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=flow_style,
+        width=width,
+    )
+    return text
+
+
+def _comment(text: str, indent: str) -> str:
+    lines = text.split("\n")
+    return "".join(f"{indent}# {wording.printable(line)}\n" for line in lines if line)
 
 
 def json_schema() -> dict[str, Any]:
@@ -223,12 +255,12 @@ def json_schema() -> dict[str, Any]:
     schema = Settings.model_json_schema()
     choices: list[dict[str, Any]] = [{"enum": list(catalog())}]
     for name, rule in catalog().items():
-        one = rule.model_json_schema()
-        schema["$defs"].update(one.pop("$defs", {}))
-        one["description"] = rule.summary()
-        one["properties"] = {"rule": {"const": name}, **one["properties"]}
-        one["required"] = ["rule", *one.get("required", [])]
-        schema["$defs"][name] = one
+        rule_schema = rule.model_json_schema()
+        schema["$defs"].update(rule_schema.pop("$defs", {}))
+        rule_schema["description"] = rule.summary()
+        rule_schema["properties"] = {"rule": {"const": name}, **rule_schema["properties"]}
+        rule_schema["required"] = ["rule", *rule_schema.get("required", [])]
+        schema["$defs"][name] = rule_schema
         choices.append({"$ref": f"#/$defs/{name}"})
     schema["properties"]["version"] = {"const": VERSION}
     schema["properties"]["rules"] = {"type": "array", "minItems": 1, "items": {"anyOf": choices}}
