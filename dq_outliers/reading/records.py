@@ -98,10 +98,12 @@ def _json_values(text: str) -> list[tuple[int, Any]]:
     try:
         while position < len(text):
             if text[position] in _BETWEEN_JSON_VALUES:
-                end = position + 1
-            else:
-                value, end = decoder.raw_decode(text, position)
-                values.append((line, value))
+                if text[position] == "\n":
+                    line += 1
+                position += 1
+                continue
+            value, end = decoder.raw_decode(text, position)
+            values.append((line, value))
             line += text.count("\n", position, end)
             position = end
     except json.JSONDecodeError as error:
