@@ -30,7 +30,7 @@ class InputError(UsageError):
 
 
 class PreconditionFailed(Exception):
-    """The table lacks what a rule needs, which breaches the rule."""
+    """The table lacks what a rule needs, which breaches the rule. `columns` are those at fault."""
 
     def __init__(self, message: str, *columns: str) -> None:
         super().__init__(message)
@@ -42,4 +42,4 @@ class TooFew(Exception):
 
 
 class NotApplicable(Exception):
-    """What a rule chose by itself does not suit it, which is a skip."""
+    """What a rule chose by itself does not suit it, so the rule is skipped there."""

@@ -11,7 +11,16 @@ from dq_outliers.validation.run import Run
 
 
 def assert_passes(data: Any, suite: Suite | FilePath | None = None, *, strict: bool = False) -> Run:
-    """Fail the test, showing the findings, if the table fails the suite or, with `strict`, warns."""
+    """Fail a test, showing the findings, if a table fails a suite.
+
+    Args:
+        data: A table on any engine.
+        suite: A suite, or the path of its YAML file. Default: the default suite.
+        strict: Whether a warning fails the test too.
+
+    Returns:
+        The run, if it passed.
+    """
     __tracebackhide__ = True
     if not isinstance(suite, Suite):
         suite = default_suite(data) if suite is None else Suite.from_yaml(suite)

@@ -5,17 +5,18 @@ import json
 from pathlib import Path
 
 import dq_outliers as dq
-from dq_outliers.cli.reference import described, families, options_of
+from dq_outliers.cli.reference import described, options_of
 from dq_outliers.expectations.expectation import CLASSES
+from dq_outliers.rules.catalog import families
 
 ROOT = Path(__file__).parent.parent
 NOTICE = "<!-- Made from the code by `make generated`. -->\n"
 SHARED = ("columns", "by", "where", "severity", "max_fraction", "warn_fraction")
-REACH = {
-    "engine": "pushed down",
+EXECUTION = {
+    "pushdown": "pushed down",
     "sample": "fitted on a sample",
-    "ordered": "fetched, with `order_by`",
-    "fetched": "fetched",
+    "fetch_ordered": "fetched, with `order_by`",
+    "fetch": "fetched",
 }
 
 
@@ -53,7 +54,7 @@ def rule_reference():
 
 def rules_by_engine():
     rows = [
-        [f"`{rule.name}`", "whole", REACH[rule.reach]]
+        [f"`{rule.name}`", "whole", EXECUTION[rule.execution]]
         for rules in families().values()
         for rule in rules
     ]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from dq_outliers.cli import main
+from dq_outliers.rules import registry
 from tests import engines
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
@@ -27,6 +28,12 @@ def _nothing_is_left_out(caplog):
     logged = [record for record in caplog.get_records("call") if record.name == "dq_outliers"]
     if any(record.levelname == "WARNING" for record in logged):
         raise next((r.exc_info[1] for r in logged if r.exc_info), AssertionError("left out"))
+
+
+@pytest.fixture
+def own_rules(monkeypatch):
+    """The rules that a test defines are forgotten after it."""
+    monkeypatch.setattr(registry, "_classes", registry.every_rule())
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 import dq_outliers as dq
-from dq_outliers.rules.base import DEFINED
 from dq_outliers.rules.catalog import catalog
 from tests.helpers import ROOT, python
 
@@ -26,11 +25,8 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, cli, tmp_path, monkeypatch):
+def test_examples_run_and_links_lead_somewhere(page, cli, tmp_path, own_rules):
     shutil.copytree(SAMPLES, tmp_path / "sample_suites")
-    monkeypatch.setattr(
-        "dq_outliers.rules.base.DEFINED", dict(DEFINED)
-    )  # an example defines a rule
     exec("\n".join(blocks(page, "python")), {"__name__": __name__})
     for text in blocks(page, "yaml"):
         (tmp_path / "example.yaml").write_text(text)

@@ -9,7 +9,7 @@ import pytest
 
 import dq_outliers as dq
 from dq_outliers import limits
-from dq_outliers.engines.pushdown import numbers
+from dq_outliers.engines.pushdown import values
 from dq_outliers.engines.pushdown.frames import FrameSource
 from tests.engines import into_database, needs
 from tests.helpers import B, orders
@@ -57,7 +57,7 @@ def assert_agree(suite, frame, loaded):
     assert expected.status != "error"
     assert found.row_count == len(frame)
     for mine, theirs in zip(found.results, expected.results, strict=True):
-        for part in ("rule", "columns", "status", "evaluated", "flagged"):
+        for part in ("rule", "columns", "status", "evaluated", "flagged", "cause"):
             assert getattr(mine, part) == getattr(theirs, part), (mine.message, theirs.message)
         for fence in ("lower", "upper"):
             bound = theirs.evidence.get(fence)
@@ -118,8 +118,8 @@ def test_every_rule(load):
 
 @remote
 def test_long_columns_are_narrowed_and_still_exact(load, monkeypatch):
-    monkeypatch.setattr(numbers, "SORTED_BELOW", 1000)
-    monkeypatch.setattr(numbers, "_PIVOTED_ROWS", 3000)
+    monkeypatch.setattr(values, "SORTED_BELOW", 1000)
+    monkeypatch.setattr(values, "_SMALLEST_SAMPLE", 3000)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -190,7 +190,8 @@ def test_scans_do_not_grow_with_rules_or_columns(load, monkeypatch):
         )
         counts.append(len(scans))
         scans.clear()
-    assert counts[0] == counts[1] <= 6
+    # Rows, range, median, MAD, flagged rows and their examples; then the chart and the excerpt.
+    assert counts[0] == counts[1] <= 8
 
 
 def test_a_query_is_only_read(postgresql):

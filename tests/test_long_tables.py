@@ -10,6 +10,7 @@ import dq_outliers as dq
 from dq_outliers.engines.memory import column
 from dq_outliers.engines.memory.blocks import BLOCK
 from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.statistics import TopValues
 from tests.helpers import flagged, orders, result
 
 LONG = 2 * BLOCK + 777
@@ -102,7 +103,7 @@ def test_duplicate_rows_equal_pandas(rng, columns, text_hashes):
 def test_commonest_text_equals_pandas(rng, text_hashes):
     text = words(rng, 10 * LONG)
     text[:300], text[300:400] = "often", "less often"
-    found = MemoryTable(text.to_frame("text")).top_values("text", 5)[0]
+    found = MemoryTable(text.to_frame("text")).get(TopValues("text", 5))[0]
     assert found[:2] == [("often", 300), ("less often", 100)]
     assert [count for _, count in found] == text.value_counts()[:5].tolist()
 

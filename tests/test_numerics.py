@@ -8,7 +8,8 @@ from scipy import stats
 
 import dq_outliers as dq
 from dq_outliers.engines.memory.hashing import text_hashes
-from dq_outliers.engines.memory.table import MemoryTable, numbers_of
+from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.opening import numbers_of
 from dq_outliers.numerics.association import associate
 from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
 from dq_outliers.numerics.critical import tietjen_moore
@@ -51,7 +52,7 @@ def test_statistics_equal_numpy(shape, size):
 def test_selection_admits_a_misleading_sample():
     values = np.arange(50_000.0)
     misleading = lambda rows: values[rows] if isinstance(rows, slice) else values[rows] / 10  # noqa: E731
-    assert select(misleading, len(values), len(values), 25_000, 25_000) is None
+    assert select(misleading, len(values), len(values), np.array([25_000])) is None
 
 
 @shapes

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, ParamSpec
 
 from pandera.api.base.checks import CheckResult
@@ -12,22 +14,44 @@ from pandera.api.checks import Check
 from pandera.errors import SchemaWarning
 
 from dq_outliers.checks import frames
-from dq_outliers.engines.opening import library_of
+from dq_outliers.engines.frames import library_of
 from dq_outliers.engines.types import label_text
 from dq_outliers.rules.base import Rule
-from dq_outliers.validation.result import Result
-from dq_outliers.validation.runner import Part, results_of, table_for
+from dq_outliers.validation.outcome import Outcome
+from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Settings
 
 _Options = ParamSpec("_Options")
 _PANDERA_OPTIONS = ("title", "description", "ignore_na", "n_failure_cases", "raise_warning")
 
-recorded: ContextVar[tuple[list[Result], dict[str, Any]] | None] = ContextVar(
-    "recorded", default=None
-)
-"""pandera keeps no record of a check that passes, so `checks.validate` collects them here.
-Beside them are the settings that its caller gave."""
-_last_failure: ContextVar[tuple[int, str, str]] = ContextVar("last_failure", default=(0, "", ""))
+
+@dataclass
+class Recording:
+    """pandera keeps no record of a check that passes, so `checks.validate` collects ours here."""
+
+    settings: Mapping[str, Any]
+    """Those that its caller gave, which take the place of each check's own."""
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
+"""Set only for the length of one call of `checks.validate` or `checks.judge`."""
+
+
+class _LastFailure(threading.local):
+    """What a check last found in this thread, since pandera asks for the message after the call.
+
+    It is no part of the check's value: copies start empty, and all are equal.
+    """
+
+    message = ""
+    is_on_spark = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _LastFailure)
 
 
 def _judged_elsewhere(data: Any) -> bool:
@@ -35,6 +59,8 @@ def _judged_elsewhere(data: Any) -> bool:
 
 
 class RuleCheck(Check):
+    """A pandera check that runs one of our rules. The factories in `checks` make them."""
+
     def __init__(
         self, rule: Rule, settings: Settings | None = None, part: Part | None = None, **options: Any
     ) -> None:
@@ -53,11 +79,12 @@ class RuleCheck(Check):
         }
         options.update(ignore_na=False, n_failure_cases=None, raise_warning=rule.severity == "warn")
         super().__init__(_judged_elsewhere, name=rule.name, **options)
-        self._statistics = statistics
+        self._statistics, self._last_failure = statistics, _LastFailure()
 
     @property
     def statistics(self) -> dict[str, Any]:
-        return dict(self._statistics)  # a copy, since pandera writes into it when exporting
+        """What pandera exports. It is a copy, since pandera writes into it."""
+        return dict(self._statistics)
 
     @statistics.setter
     def statistics(self, value: dict[str, Any]) -> None:
@@ -68,31 +95,33 @@ class RuleCheck(Check):
         rule = self.rule
         if rule.columns is None and (name := frames.column_of(check_obj, column)) is not None:
             rule = rule.model_copy(update={"columns": [label_text(name)]})
-        record, given = recorded.get() or ([], {})
-        settings = (
-            Settings.model_validate({**dict(self.settings), **given}) if given else self.settings
-        )
-        results = results_of([rule], table_for(data, [rule], settings), settings, self.part)
-        record += results
-        failed = [result for result in results if result.status in ("fail", "error")]
-        for result in results:
-            if result.status == "warn":
-                warnings.warn(f"{result.rule}: {result.message}", SchemaWarning, stacklevel=2)
-        _last_failure.set(
-            (id(self), " ".join(result.message for result in failed), library_of(check_obj))
-        )
-        return frames.check_result(check_obj, failed)
+        settings, current = self.settings, recording.get()
+        if current and current.settings:
+            settings = Settings.model_validate({**dict(settings), **current.settings})
+        table = table_for(data, [rule], settings)
+        with validating(table, settings):
+            outcomes = evaluate([rule], table, settings, self.part)
+        if current:
+            current.outcomes += outcomes
+        else:
+            for message in warning_messages(outcomes):
+                warnings.warn(message, SchemaWarning, stacklevel=2)
+        failed = [one for one in outcomes if one.result.status in ("fail", "error")]
+        if current and self.raise_warning:
+            failed = []  # pandera would only warn of it, and `checks.validate` raises by itself
+        self._last_failure.message = " ".join(one.result.message for one in failed)
+        self._last_failure.is_on_spark = library_of(check_obj) == "pyspark"
+        return frames.check_result(check_obj, failed, settings.redact)
 
     def __str__(self) -> str:
         """pandera puts this in its message straight after the call."""
-        check, message, _ = _last_failure.get()
-        return f"{self.name}: {message}" if check == id(self) and message else repr(self)
+        message = self._last_failure.message
+        return f"{self.name}: {message}" if message else repr(self)
 
     @property
     def error(self) -> str | None:
         """On Spark pandera quotes this instead. Elsewhere it is a label, read after the last check."""
-        check, message, library = _last_failure.get()
-        return str(self) if (check, library) == (id(self), "pyspark") and message else None
+        return str(self) if self._last_failure.is_on_spark and self._last_failure.message else None
 
     @error.setter
     def error(self, value: str | None) -> None:
@@ -130,3 +159,9 @@ def factory(make: Callable[_Options, Rule]) -> Callable[_Options, RuleCheck]:
     check.__module__, check.__doc__ = "dq_outliers.checks", rule.summary()
     Check.REGISTERED_CUSTOM_CHECKS[rule.name] = check
     return check
+
+
+def warning_messages(outcomes: Sequence[Outcome]) -> list[str]:
+    """The text of a `SchemaWarning` for each result that warns."""
+    results = (outcome.result for outcome in outcomes)
+    return [f"{one.rule}: {one.message}" for one in results if one.status == "warn"]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from pandera.pandas import DataFrameSchema
 
 from dq_outliers.checks.check import RuleCheck
-from dq_outliers.suite.suite import Suite
+from dq_outliers.rules.base import Rule
+from dq_outliers.validation.runner import Part
+from dq_outliers.validation.settings import Settings
 
 
-def schema_of(suite: Suite) -> DataFrameSchema:
+def schema_of(rules: Sequence[tuple[Rule, Part]], settings: Settings) -> DataFrameSchema:
     """All checks are on the table, so that an absent column means what the rule's severity says."""
-    checks = [
-        RuleCheck(rule, suite.settings, part)
-        for rule, part in zip(suite.rules, suite.parts(), strict=True)
-    ]
-    return DataFrameSchema(checks=list(checks), name=suite.name)
+    checks: list[Any] = [RuleCheck(rule, settings, part) for rule, part in rules]
+    return DataFrameSchema(checks=checks, name=settings.name)

@@ -13,10 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 from dq_outliers import limits
-from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.notes import FileNotes
-from dq_outliers.engines.opening import require_extra
+from dq_outliers.engines.opening import open_frame, require_extra
 from dq_outliers.engines.sql_table import SqlTable
+from dq_outliers.engines.table import LocalTable
 from dq_outliers.errors import InputError, UsageError
 from dq_outliers.files import decode_text
 from dq_outliers.reading.delimited import read_delimited
@@ -128,7 +128,7 @@ def _open_csv_in_duckdb(connection: Any, path: Path, options: Options) -> Any:
     head = read_delimited(
         text, options["delimiter"], Conventions(options["decimal"], options["date_order"])
     )
-    table, notes = MemoryTable(head), FileNotes.of(head)
+    table, notes = open_frame(head), FileNotes.of(head)
     if notes.ambiguities:
         first_ambiguous = next(iter(notes.ambiguities))
         raise InputError(f"Cannot read {path}: {notes.explain_ambiguity(first_ambiguous)}")
@@ -149,7 +149,7 @@ def _open_csv_in_duckdb(connection: Any, path: Path, options: Options) -> Any:
     )
 
 
-def _duckdb_type(head: MemoryTable, name: str) -> str:
+def _duckdb_type(head: LocalTable, name: str) -> str:
     if not head.non_null_count(name)[0]:
         return "VARCHAR"
     if head.column(name).units.origin:  # integers too large for a float to hold exactly

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,61 +12,72 @@ from dq_outliers import wording
 from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
 from dq_outliers.cli.screen import show, working
 from dq_outliers.cli.validating import exit_status
-from dq_outliers.errors import DataQualityWarning
 from dq_outliers.learning.backtest import backtest as replay
-from dq_outliers.learning.suggest import suggest as learn
+from dq_outliers.learning.batches import labelled_batches
+from dq_outliers.learning.suggest import learn_suite
 from dq_outliers.report.outline import Outline
 from dq_outliers.suite.suite import Suite
+from dq_outliers.validation.run import Run
 
 
-def _batches(options: Options) -> dict[str, Any]:
-    return {
-        f"database {at}" if is_url(data) else data: opened(data, options)
-        for at, data in enumerate(options["data"], 1)
-    }
+class _Batches(Mapping[str, Any]):
+    """The batches by label, each read only when it is asked for, so that one is in memory at a time."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._sources = {
+            f"database {number}" if is_url(data) else data: data
+            for number, data in enumerate(options["data"], start=1)
+        }
+
+    def __getitem__(self, label: str) -> Any:
+        return opened(self._sources[label], self._options)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
 def suggest(options: Options) -> None:
-    output = options["output"]
-    check_apart([output], [data for data in options["data"] if not is_url(data)])
-    name = options["name"] or (
-        Path(output).stem if output else name_of(options["data"][0], options)
-    )
-    with working("Learning"), warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always", DataQualityWarning)
-        suite = learn(
-            _batches(options),
-            batch_by=options["batch_by"],
-            false_alarms=options["false_alarms"],
-            name=name,
-            key=options["key"] or None,
+    """Learn a suite, and write it to the output file or to the terminal."""
+    output, sources = options["output"], options["data"]
+    check_apart([output], [data for data in sources if not is_url(data)])
+    name = options["name"] or (Path(output).stem if output else name_of(sources[0], options))
+    with working("Learning"):
+        batches = labelled_batches(_Batches(options), options["batch_by"])
+        suite, odd_batches = learn_suite(
+            batches, options["false_alarms"], name, options["key"] or None
         )
-    for doubt in doubts:
-        if doubt.category is DataQualityWarning:
-            typer.echo(f"Warning: {wording.printable(str(doubt.message))}", err=True)
+    for sentence in odd_batches:
+        typer.echo(f"Warning: {sentence}", err=True)
     text = suite.to_yaml(output)
-    typer.echo(
-        f"Wrote {wording.counted(len(suite.rules), 'rule')} to {output}. Review them, then commit."
-        if output
-        else text.rstrip()
-    )
+    if output:
+        rules = wording.counted(len(suite.rules), "rule")
+        text = f"Wrote {rules} to {output}. Review them, then commit."
+    typer.echo(text.rstrip())
 
 
 def backtest(options: Options) -> int:
-    """It reports what the suite would have done, so only a crash makes it fail."""
-    suite = Suite.from_yaml(options["suite"])
+    """Print what a suite would have done, and give the exit status, which only a crash makes 2."""
+    suite, strict = Suite.from_yaml(options["suite"]), options["strict"]
     with working("Replaying"):
-        runs = replay(suite, _batches(options), batch_by=options["batch_by"])
-    stopped = sum(bool(exit_status(run.status, options["strict"])) for run in runs.values())
-    warned = sum(run.status == "warn" and not options["strict"] for run in runs.values())
+        runs = replay(suite, _Batches(options), batch_by=options["batch_by"])
+    stopped = sum(exit_status(run.status, strict) > 0 for run in runs.values())
+    warned = 0 if strict else sum(run.status == "warn" for run in runs.values())
+    also = f" and warned of {warned:,}" if warned else ""
     typer.echo(
         f"{wording.printable(suite.name)} would have stopped {stopped:,} of {len(runs):,}"
-        f" {wording.agreeing(len(runs), 'batch', 'batches')}{f' and warned of {warned:,}' * bool(warned)}."
+        f" {wording.agreeing(len(runs), 'batch', 'batches')}{also}."
     )
-    for label, run in runs.items():
-        more = f" And {wording.counted(len(run.incidents) - 1, 'more incident')}." * (
-            len(run.incidents) > 1
-        )
-        why = "" if run.status == "pass" else f": {Outline(run.to_dict()).headline}{more}"
-        show([(run.status, wording.printable(label) + why)])
-    return 2 * any(run.status == "error" for run in runs.values())
+    show((run.status, wording.printable(label) + _why(run)) for label, run in runs.items())
+    return 2 if any(run.status == "error" for run in runs.values()) else 0
+
+
+def _why(run: Run) -> str:
+    if run.status == "pass":
+        return ""
+    others = len(run.incidents) - 1
+    more = f" And {wording.counted(others, 'more incident')}." if others > 0 else ""
+    return f": {Outline(run.to_dict()).headline}{more}"

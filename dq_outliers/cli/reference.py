@@ -10,19 +10,11 @@ from pydantic.fields import FieldInfo
 
 from dq_outliers.errors import UsageError
 from dq_outliers.rules.base import Rule
-from dq_outliers.rules.catalog import FAMILIES, catalog, rule_class
+from dq_outliers.rules.catalog import families, rule_class
 from dq_outliers.suite.yaml_form import json_schema
 
 # Widths in characters. The first two fit the longest name of a rule and of an option.
 _RULE_WIDTH, _OPTION_WIDTH, _LINE_WIDTH = 21, 17, 100
-
-
-def families() -> dict[str, list[type[Rule]]]:
-    """The built-in rule classes, under the title of each family."""
-    return {
-        title: [rule for rule in catalog().values() if rule.__module__.startswith(family.__name__)]
-        for title, family in FAMILIES.items()
-    }
 
 
 def options_of(rule: type[Rule]) -> list[tuple[str, str, str]]:

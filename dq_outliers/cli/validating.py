@@ -10,7 +10,8 @@ from typing import Any
 
 from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
 from dq_outliers.cli.screen import show, working
-from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.frames import as_pandas
+from dq_outliers.engines.header import respelled
 from dq_outliers.errors import UsageError
 from dq_outliers.files import write_whole
 from dq_outliers.report import terminal
@@ -18,24 +19,19 @@ from dq_outliers.report.ci import as_junit, as_markdown
 from dq_outliers.rules.judging import Progress
 from dq_outliers.suite.default import default_suite
 from dq_outliers.suite.suite import Suite
-from dq_outliers.validation.flagged_rows import flagged_rows
+from dq_outliers.validation.details import Extra
+from dq_outliers.validation.flagged_rows import flagged_rows_csv
 from dq_outliers.validation.run import Run
-from dq_outliers.validation.runner import table_for
+from dq_outliers.validation.runner import named_columns
 
-_WRITERS: dict[str, Callable[[Run, bool], str]] = {
-    "json": lambda run, _: json.dumps(run.to_dict(), indent=1, allow_nan=False) + "\n",
-    "junit": lambda run, strict: as_junit(run.to_dict(), strict),
-    "markdown": lambda run, _: as_markdown(run.to_dict()),
-    "html": lambda run, _: run.to_html(),
-    "flagged_rows": lambda run, _: flagged_rows(run),
-}
+_FILE_OUTPUTS = ("json", "junit", "markdown", "html", "flagged_rows")
 
 
 def validate(options: Options) -> int:
+    """Judge the data, write the outputs, print the verdict, and give the exit status."""
     source = options["data"]
-    check_apart(
-        [options[name] for name in _WRITERS], [None if is_url(source) else source, options["suite"]]
-    )
+    inputs = [None if is_url(source) else source, options["suite"]]
+    check_apart([options[name] for name in _FILE_OUTPUTS], inputs)
     suite = Suite.from_yaml(options["suite"]) if options["suite"] else None
     with working("Reading"):
         data = opened(source, options)
@@ -43,15 +39,13 @@ def validate(options: Options) -> int:
     suite = suite.replace(
         key=options["key"] or suite.settings.key, redact=options["redact"] or suite.settings.redact
     )
+    keep: list[Extra] = ["flagged_rows"] if options["flagged_rows"] else []
+    if options["html"] or not options["no_docs"]:
+        keep.append("profiles")
     with working("Judging") as progress:
-        run = _through(options["via"], suite, data, progress)
+        run = _through(options["via"], suite, data, keep, progress)
     with working("Writing"):
-        for name, writer in _WRITERS.items():
-            if options[name]:
-                text, path = writer(run, options["strict"]), Path(options[name])
-                if str(path) == os.environ.get("GITHUB_STEP_SUMMARY") and path.is_file():
-                    text = path.read_text(encoding="utf-8") + text  # other commands write there too
-                write_whole(path, text)
+        _write_files(run, options)
         if not options["no_docs"]:
             run.write_docs(options["docs"])
     show(terminal.lines(run.to_dict(), run.docs))
@@ -59,19 +53,37 @@ def validate(options: Options) -> int:
 
 
 def exit_status(status: str, strict: bool) -> int:
-    return {"error": 2, "fail": 1, "warn": int(strict)}.get(status, 0)
+    """0 if the data passed, 1 if it failed or under `strict` warned, and 2 if a rule crashed."""
+    return {"error": 2, "fail": 1, "warn": 1 if strict else 0}.get(status, 0)
 
 
-def _through(via: str, suite: Suite, data: Any, progress: Progress | None) -> Run:
+def _write_files(run: Run, options: Options) -> None:
+    writers: dict[str, Callable[[], str]] = {
+        "json": lambda: json.dumps(run.to_dict(), indent=1, allow_nan=False) + "\n",
+        "junit": lambda: as_junit(run.to_dict(), options["strict"]),
+        "markdown": lambda: as_markdown(run.to_dict()),
+        "html": run.to_html,
+        "flagged_rows": lambda: flagged_rows_csv(run),
+    }
+    for name in filter(options.get, _FILE_OUTPUTS):
+        text, path = writers[name](), Path(options[name])
+        if str(path) == os.environ.get("GITHUB_STEP_SUMMARY") and path.is_file():
+            text = path.read_text(encoding="utf-8") + text  # other commands write there too
+        write_whole(path, text)
+
+
+def _through(
+    via: str, suite: Suite, data: Any, keep: list[Extra], progress: Progress | None
+) -> Run:
     if via == "native":
-        return suite.validate(data, progress=progress)
-    table = table_for(data, suite.rules, suite.settings)
-    if not isinstance(table, MemoryTable):
+        return suite.validate(data, keep=keep, progress=progress)
+    if (frame := as_pandas(data)) is None:
         raise UsageError(f"--via {via} needs a file that is read into memory.")
+    frame = respelled(frame, named_columns(suite.rules, suite.settings))
     if via == "pandera":
         from dq_outliers import checks
 
-        return checks.judge(suite.to_pandera(), table.frame)
+        return checks.judge(suite.to_pandera(), frame, keep=keep)
     from dq_outliers import expectations
 
-    return expectations.validate(suite.to_gx(), table.frame)
+    return expectations.validate(suite.to_gx(), frame, keep=keep)

@@ -16,12 +16,15 @@ from dq_outliers.engines.types import label_text
 
 
 class Header(NamedTuple):
+    """The columns' distinct names, each name's position, and how often a label repeats."""
+
     names: tuple[str, ...]
     places: dict[str, int]
     repeated: dict[str, int]
 
 
 def header_of(columns: pd.Index) -> Header:
+    """The header of a frame with these column labels."""
     labels = np.asarray(columns, object).tolist()
     return _header(tuple(labels if set(map(type, labels)) == {str} else map(label_text, labels)))
 
@@ -34,13 +37,14 @@ def _header(labels: tuple[str, ...]) -> Header:
 
 
 def distinct_names(labels: Sequence[str]) -> list[str]:
-    """A label that comes again is numbered: `x`, `x (2)`."""
+    """The labels, with any that comes again numbered: `x`, `x (2)`."""
     taken, seen, names = set(labels), Counter[str](), []
     for label in labels:
         name = label
         while seen[label] and name in taken:
             name = f"{label} ({seen[label] + 1})"
-            seen[label] += name in taken
+            if name in taken:
+                seen[label] += 1
         seen[label] += 1
         taken.add(name)
         names.append(name)

@@ -1,4 +1,4 @@
-"""Chooses the engine for whatever the user passed."""
+"""Chooses the backend for whatever the user passed. Only this module imports the backends."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from dq_outliers import limits
+from dq_outliers.engines.frames import as_pandas, library_of
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.pushdown.source import Source
+from dq_outliers.engines.memory import MemoryTable
+from dq_outliers.engines.memory.table import ARRAY
+from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.sql_table import SqlTable
-from dq_outliers.engines.table import Table
+from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import InputError
+from dq_outliers.numerics.arrays import Floats
 
 
 def open_table(
@@ -26,14 +28,17 @@ def open_table(
     examples: int = 100,
     redact: bool = False,
 ) -> Table:
-    """`wanted` are the names that the suite uses, and `examples` how many rows it may show."""
+    """Any supported data as a `Table`.
+
+    `wanted` are the names that the suite uses, and `examples` how many flagged rows an engine sends.
+    """
     if isinstance(data, Table):
         return data
     table: Table
     if (frame := as_pandas(data)) is not None:
         table = MemoryTable(respelled(frame, wanted), key, redact=redact)
     else:
-        from dq_outliers.engines.pushdown.table import PushdownTable
+        from dq_outliers.engines.pushdown import PushdownTable
 
         table = PushdownTable(_source(data), [] if redact else key, examples)
     if len(table.names) > limits.COLUMNS:
@@ -43,24 +48,7 @@ def open_table(
     return table
 
 
-def as_pandas(data: Any) -> pd.DataFrame | None:
-    """A table that is in memory as a pandas frame, sharing its buffers. Otherwise None."""
-    if isinstance(data, pd.Series):
-        data = data.to_frame("values" if data.name is None else data.name)
-    if isinstance(data, pd.DataFrame):
-        return data.copy(deep=False)
-    if library_of(data) == "polars" and hasattr(data, "to_arrow"):
-        data = data.to_arrow()
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return data.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    return None
-
-
-def library_of(data: Any) -> str:
-    return type(data).__module__.partition(".")[0].lstrip("_")
-
-
-def _source(data: Any) -> Source:
+def _source(data: Any) -> Any:
     if isinstance(data, SqlTable):
         require_extra("sqlalchemy", "sql")
         from dq_outliers.engines.pushdown.sql import SqlSource
@@ -68,25 +56,37 @@ def _source(data: Any) -> Source:
         return SqlSource(data)
     from dq_outliers.engines.pushdown import frames
 
-    sources = {
-        "polars": frames.PolarsSource,
-        "duckdb": frames.DuckDBSource,
-        "pyspark": frames.SparkSource,
-    }
-    if library_of(data) not in sources or not hasattr(
-        data, "columns" if library_of(data) != "polars" else "collect"
-    ):
-        raise InputError(
-            f"A {type(data).__module__}.{type(data).__name__} is not a table that can be"
-            " judged. Pass a pandas,"
-            " Polars, PyArrow or Spark frame, a DuckDB relation or a `SqlTable`;"
-            " `read` opens a file."
-        )
-    return sources[library_of(data)](data)
+    library = library_of(data)
+    if library == "polars" and hasattr(data, "collect"):
+        return frames.PolarsSource(data)
+    if library == "duckdb" and hasattr(data, "columns"):
+        return frames.DuckDBSource(data)
+    if library == "pyspark" and hasattr(data, "columns"):
+        return frames.SparkSource(data)
+    raise InputError(
+        f"A {type(data).__module__}.{type(data).__name__} is not a table that can be judged."
+        " Pass a pandas, Polars, PyArrow or Spark frame, a DuckDB relation or a `SqlTable`;"
+        " `read` opens a file."
+    )
 
 
 def require_extra(module: str, extra: str) -> None:
+    """Refuse, with the command that installs it, if an optional library is absent."""
     if importlib.util.find_spec(module) is None:
         raise InputError(
             f'This needs {module}. Install it with: pip install "dq-outliers[{extra}]"'
         )
+
+
+def open_frame(frame: pd.DataFrame, key: Sequence[str] = ()) -> LocalTable:
+    """A pandas frame of our own making as a table."""
+    return MemoryTable(frame, key)
+
+
+def numbers_of(values: Floats, *, is_sorted: bool = False) -> Numbers:
+    """The statistics of a plain array. If that is finite and ascending, no search is needed."""
+    table = MemoryTable.of_array(values)
+    numbers = table.numbers(ARRAY)
+    if is_sorted:
+        table.values(ARRAY).sorted_values = values
+    return numbers

@@ -2,69 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
+from dq_outliers.engines.arrays import Column
 from dq_outliers.engines.types import to_python
-
-if TYPE_CHECKING:
-    from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.numerics.arrays import Ints
 
 LINE, SHEET_ROW = "line", "sheet row"
+"""What the reader calls an index that holds each row's place in its file."""
+
+_KEY_DIGITS = 15
+"""A key that is a float is shown with all its digits, or two rows might look alike."""
 
 
+@dataclass(frozen=True)
 class RowNames:
-    def __init__(self, table: MemoryTable, redact: bool) -> None:
-        self._table, self._redact = table, redact
-        self.key = table.key
+    """Names the rows of a whole table, given their positions."""
+
+    index: pd.Index
+    key: Mapping[str, Column]
+    from_file: bool
+    positional: bool
+    """False for rows that came from an engine, in no lasting order."""
+    redact: bool
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether the index still holds each row's place in its file."""
+        return self.from_file and self.index.name in (LINE, SHEET_ROW)
 
     @property
     def noun(self) -> str:
-        name = self._table.frame.index.name
-        return str(name) if self._table.notes.from_file and name in (LINE, SHEET_ROW) else "row"
+        """What a row is called: "line", "sheet row" or "row"."""
+        return str(self.index.name) if self.has_lines else "row"
+
+    def numbers(self, rows: Ints) -> Ints:
+        """Line numbers for a file, and otherwise the positions themselves."""
+        return np.asarray(self.index[rows]) if self.has_lines else rows
 
     def place(self, row: int) -> str | None:
-        """The line number or index label. Rows from an engine have neither."""
-        if not self._table.positional:
+        """The line number or index label as text. Rows from an engine have neither."""
+        if not self.positional:
             return None
-        index = self._table.frame.index
-        if self.noun != "row" or isinstance(index, pd.RangeIndex):
-            return wording.plain(int(index[row]))
-        if self._redact:
+        if self.has_lines or isinstance(self.index, pd.RangeIndex):
+            return wording.plain(int(self.index[row]))
+        if self.redact:
             return wording.plain(row)
-        label = index[row]
-        parts = label if isinstance(label, tuple) else (label,)
-        text = ", ".join(wording.plain(to_python(part)) for part in parts)
-        return text if index.is_unique else f"{text} (position {row:,})"
+        label = self.index[row]
+        levels = label if isinstance(label, tuple) else (label,)
+        text = ", ".join(wording.plain(to_python(level)) for level in levels)
+        return text if self.index.is_unique else f"{text} (position {row:,})"
 
-    def keys(self, row: int, names: Sequence[str]) -> list[str]:
-        """Keys are identifiers, so their digits are not grouped."""
-        cells = (self._table.column(name).cell(row) for name in names)
-        return [
-            f"{c:.0f}"
-            if isinstance(c, float) and c.is_integer()
-            else wording.plain(str(c) if isinstance(c, int) else c, 15)
-            for c in cells
-        ]
+    def key_text(self, row: int, name: str) -> str:
+        """A row's value in a key column. It is an identifier, so its digits are not grouped."""
+        cell = self.key[name].cell(row)
+        if isinstance(cell, float) and cell.is_integer():
+            return f"{cell:.0f}"
+        return wording.plain(str(cell) if isinstance(cell, int) else cell, _KEY_DIGITS)
 
     def one(self, row: int) -> str:
+        """A row, as in "line 12 (order_id 1011)"."""
         place = self.place(row)
-        pairs = zip(self.key, self.keys(row, self.key), strict=True)
-        key = ", ".join(f"{wording.printable(name)} {value}" for name, value in pairs)
+        key = ", ".join(
+            f"{wording.printable(name)} {self.key_text(row, name)}" for name in self.key
+        )
         if place is None:
             return f"the row with {key}" if key else "one row"
-        return f"{self.noun} {place}" + (f" ({key})" if key else "")
+        return f"{self.noun} {place} ({key})" if key else f"{self.noun} {place}"
 
     def stretch(self, first: int, last: int) -> str:
+        """Consecutive rows, as in "lines 12 to 40"."""
         if first == last:
             return self.one(first)
-        if not self._table.positional:
-            return (
-                f"the rows from {self.one(first)} to {self.one(last)}"
-                if self.key
-                else "a run of rows"
-            )
-        return f"{self.noun}s {self.place(first)} to {self.place(last)}"
+        if self.positional:
+            return f"{self.noun}s {self.place(first)} to {self.place(last)}"
+        return (
+            f"the rows from {self.one(first)} to {self.one(last)}" if self.key else "a run of rows"
+        )

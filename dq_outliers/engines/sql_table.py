@@ -8,10 +8,12 @@ from typing import Any
 
 @dataclass(frozen=True)
 class SqlTable:
-    """A table in a database, or with `query` the rows of a SELECT.
+    """A table in a database, or the rows of a query, to be judged where they are.
 
-    `database` is a SQLAlchemy URL or engine. `table` is a name, `schema.name`, or a SQLAlchemy
-    table or select.
+    Args:
+        database: A SQLAlchemy URL or engine.
+        table: A name, `schema.name`, or a SQLAlchemy table or select.
+        query: A SELECT statement, in place of `table`.
     """
 
     database: Any = field(repr=False)

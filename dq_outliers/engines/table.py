@@ -1,195 +1,295 @@
-"""The table that a rule sees. Each engine fills in how the answers are computed."""
+"""The table that a rule sees. Each backend fills in how the answers are computed."""
 
 from __future__ import annotations
 
-import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from dq_outliers import wording
 from dq_outliers.caching import cached_attribute
+from dq_outliers.engines.arrays import Column
+from dq_outliers.engines.expressions import Values
+from dq_outliers.engines.groups import Groups
 from dq_outliers.engines.notes import FileNotes
-from dq_outliers.engines.types import PLURALS, ColumnType, moment_in
-from dq_outliers.errors import PreconditionFailed
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, LazyArray, top_positions
-from dq_outliers.numerics.ellipsoid import Ellipsoid
-
-if TYPE_CHECKING:
-    from dq_outliers.engines.memory.table import MemoryTable
-    from dq_outliers.engines.numbers import Numbers
+from dq_outliers.engines.numbers import Numbers
+from dq_outliers.engines.predicates import AnyOf, AtPositions, Condition, Predicate
+from dq_outliers.engines.row_names import RowNames
+from dq_outliers.engines.statistics import CountBySegment, NonNullCount, SegmentCounts, Statistic
+from dq_outliers.engines.types import ColumnType, Units
+from dq_outliers.numerics.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    LazyArray,
+    top_positions,
+    true_positions,
+)
+from dq_outliers.numerics.row_matrix import RowMatrix
 
 _Answer = TypeVar("_Answer")
 _Item = TypeVar("_Item")
-_RANKED = 100
+
+_RANKED_AT_ONCE = 100
+"""The worst rows are found once for this many, which covers a result's default `max_rows`."""
 
 
-class Condition(NamedTuple):
-    """A column holds one of `values` or, if there are none, lies from `low` to `high`."""
+class Table(ABC):
+    """Rows, perhaps a subset and perhaps in groups, wherever they live."""
 
-    column: str
-    values: tuple[Any, ...] = ()
-    low: Any = None
-    high: Any = None
+    names: Sequence[str]
+    """The columns, in order."""
+    key: Sequence[str]
+    """The columns by which people know a row."""
+    notes: FileNotes = FileNotes()
+    """What the reader found, if the table came from a file."""
+    repeated: Mapping[str, int] = {}
+    """How many columns share each label that is not unique."""
+    _answers: dict[Hashable, Any]
 
-    def typed(self, column: ColumnType) -> Condition:
-        """The same condition, with its values in the column's type."""
+    @property
+    @abstractmethod
+    def groups(self) -> Groups:
+        """How `by` divides the rows."""
 
-        def convert(value: Any) -> Any:
-            if value is None or column.kind in ("empty", "other"):
-                return value
-            if column.kind == "date" and not isinstance(value, int | float):
-                return moment_in(value, column.zone)
-            if column.kind == "duration" and not isinstance(value, int | float):
-                return pd.Timedelta(value)
-            if column.kind == "text" and not isinstance(value, bool):
-                return str(value)
-            if column.kind in ("number", "boolean") and isinstance(value, int | float):
-                return bool(value) if column.kind == "boolean" else value
-            raise ValueError(value)
+    @property
+    def row_count(self) -> int:
+        """How many rows there are, in all groups."""
+        return int(self.groups.sizes.sum())
 
-        try:
-            values = tuple(map(convert, self.values))
-            return Condition(self.column, values, convert(self.low), convert(self.high))
-        except ValueError:
-            raise PreconditionFailed(
-                f"`where` gives a value that {wording.named(self.column)} cannot hold:"
-                f" it holds {PLURALS[column.kind]}.",
-                self.column,
-            ) from None
+    @property
+    def local(self) -> LocalTable | None:
+        """The rows if they are at hand already, so that looking at them costs no query."""
+        return None
+
+    @abstractmethod
+    def has(self, name: str) -> bool:
+        """Whether there is such a column."""
+
+    @abstractmethod
+    def type_of(self, name: str) -> ColumnType:
+        """What a column holds."""
+
+    @abstractmethod
+    def units(self, name: str) -> Units:
+        """How a column's values map to the floats of its statistics."""
+
+    @abstractmethod
+    def view(self, where: tuple[Condition, ...] = (), by: tuple[str, ...] = ()) -> Table:
+        """The rows that meet every condition, in new groups. Equal views share their statistics."""
+
+    def get(self, statistic: Statistic[_Answer]) -> _Answer:
+        """The answer to a statistic, which is computed once however many rules ask."""
+        if not statistic.is_cached:
+            return self._compute(statistic)
+        answer: _Answer | None = self._answers.get(statistic)
+        if answer is None:
+            answer = self._answers[statistic] = self._compute(statistic)
+        return answer
+
+    @abstractmethod
+    def _compute(self, statistic: Statistic[_Answer]) -> _Answer: ...
+
+    def numbers(self, name: str) -> Numbers:
+        """The statistics of a column of numbers, dates or durations."""
+        return Numbers(self, name)
+
+    def non_null_count(self, name: str) -> Ints:
+        """How many cells of a column are not missing, in each group."""
+        return self.get(NonNullCount(name))
+
+    def workspace(self, values: Values) -> object:
+        """Whatever the backend would reuse between statistics of these values, while it is held."""
+        return None
+
+    @abstractmethod
+    def flag(self, predicate: Predicate) -> Flags:
+        """The rows that meet a predicate."""
+
+    @abstractmethod
+    def type_mismatches(self, name: str) -> Flags | None:
+        """The cells of a column of numbers or dates that are something else, if there are any."""
+
+    @abstractmethod
+    def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> LocalTable:
+        """Every row in memory. With `order_by`, even an empty one, the rows must have an order."""
+
+    @abstractmethod
+    def sample(self, names: Sequence[str]) -> LocalTable:
+        """The rows that a fit may use: all that are at hand, or an engine's seeded sample."""
+
+    @abstractmethod
+    def excerpt(self, names: Sequence[str], most: int) -> pd.DataFrame:
+        """A copy of at most so many rows that costs no scan, and so need not be a fair sample."""
+
+    def snapshot(self) -> AbstractContextManager[Any]:
+        """Within this block, every statistic is of the same data, as far as the engine allows."""
+        return nullcontext()
+
+    @abstractmethod
+    def run(self, tasks: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
+        """Carry out tasks that ask this table for statistics, as cheaply as the engine can.
+
+        An engine starts a task again when its statistics arrive, so it must have no side effects.
+        """
+
+    @abstractmethod
+    def each(self, ask: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
+        """Within a task, ask independent questions, so that an engine can answer them together."""
+
+
+class LocalTable(Table):
+    """Rows that are in memory, which rules can read as arrays."""
+
+    @property
+    def local(self) -> LocalTable:
+        """This table itself."""
+        return self
+
+    @property
+    @abstractmethod
+    def root(self) -> LocalTable:
+        """The whole table, of which this may be some rows."""
+
+    @property
+    @abstractmethod
+    def row_names(self) -> RowNames:
+        """How to name a row, given its position in `root`."""
+
+    @abstractmethod
+    def in_root(self, rows: Ints) -> Ints:
+        """Positions in this table as positions in `root`."""
+
+    @abstractmethod
+    def column(self, name: str) -> Column:
+        """A column as arrays."""
+
+    @abstractmethod
+    def matrix(self, names: Sequence[str]) -> Floats:
+        """A copy of some columns as floats, side by side."""
+
+    @abstractmethod
+    def row_matrix(self, names: Sequence[str]) -> RowMatrix:
+        """Like `matrix`, for a table that may be too long to copy."""
+
+    @abstractmethod
+    def meets(self, condition: Condition) -> Bools:
+        """Which rows meet a condition."""
+
+    @abstractmethod
+    def take(self, rows: Ints) -> LocalTable:
+        """Some rows, by position in this table, in the order given."""
+
+    @abstractmethod
+    def at_most(self, rows: int) -> LocalTable:
+        """This table or, if it is longer, a seeded sample of it in the same order."""
+
+    @property
+    @abstractmethod
+    def group_codes(self) -> Ints:
+        """Each row's group."""
+
+    @abstractmethod
+    def split_groups(self) -> Sequence[LocalTable]:
+        """Each group as a table of its own, for rules that take one at a time."""
+
+    def flag_rows(self, rows: Ints, scores: Floats | LazyArray | None = None) -> Flags:
+        """Flags for rows that a rule picked by position. Without scores, all are equally bad."""
+        rows = self.in_root(rows)
+        return Flags.of_all(self, AtPositions(rows), rows, scores)
+
+    def row_name(self, row: int) -> str:
+        """A row of this table, as a sentence names it."""
+        return self.row_names.one(int(self.in_root(np.array([row]))[0]))
+
+    def stretch_name(self, first: int, last: int) -> str:
+        """Consecutive rows of this table, as a sentence names them."""
+        return self.row_names.stretch(*self.in_root(np.array([first, last])).tolist())
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Flagged rows: their number, and those that can be shown, as positions in `source`."""
+    """The `count` rows of a `table` that meet a `predicate`.
 
+    Those that can be shown are `rows` of `source`: all in memory, and the worst few on an engine.
+    """
+
+    table: Table
+    predicate: Predicate
     count: int
-    source: MemoryTable
+    source: LocalTable
     rows: Ints
-    badness: Floats | LazyArray
+    scores: Floats | LazyArray
+    """For each of `rows`, how bad it is. Greater is worse."""
     groups: Ints | None = None
+    """For each of `rows`, its group in `table`, if the predicate knows of groups."""
+
+    @classmethod
+    def of_all(
+        cls,
+        table: LocalTable,
+        predicate: Predicate,
+        rows: Ints,
+        scores: Floats | LazyArray | None = None,
+        groups: Ints | None = None,
+    ) -> Flags:
+        """Flags whose rows are all known, by position in the whole table."""
+        scores = np.broadcast_to(0.0, len(rows)) if scores is None else scores
+        return cls(table, predicate, len(rows), table.root, rows, scores, groups)
+
+    @property
+    def has_positions(self) -> bool:
+        """Whether `rows` are positions in the caller's own table."""
+        return self.source.row_names.positional
 
     def worst(self, most: int) -> Ints:
-        """Indices into `rows`, worst first; equally bad rows keep their order."""
-        return self._ranked[:most] if most <= _RANKED else top_positions(self.badness, most)
+        """Indices into `rows`, worst first. Equally bad rows keep their order."""
+        return self._ranked[:most] if most <= _RANKED_AT_ONCE else top_positions(self.scores, most)
+
+    @property
+    def worst_group(self) -> int:
+        """The group of the worst row, or 0 if there is none."""
+        return (
+            int(self.groups[self.worst(1)[0]]) if self.groups is not None and len(self.rows) else 0
+        )
 
     @cached_attribute
     def _ranked(self) -> Ints:
-        return top_positions(self.badness, _RANKED)
+        return top_positions(self.scores, _RANKED_AT_ONCE)
+
+    def count_by(self, columns: Sequence[str]) -> SegmentCounts:
+        """How many flagged rows each combination of some columns' values has, on any engine.
+
+        A rule that fetched its rows from an engine can be counted only by the columns fetched.
+        """
+        return self.table.get(CountBySegment(self.predicate, tuple(columns)))
 
 
-@dataclass(frozen=True)
-class Groups:
-    """How `by` divides the rows. Without it there is one group."""
-
-    sizes: Ints
-    by: tuple[str, ...] = ()
-    values: Callable[[int], Sequence[Any]] = field(default=lambda group: ())
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def key(self, group: int) -> tuple[str | None, ...]:
-        return group_key(self.values(group))
-
-    def label(self, group: int) -> str:
-        pairs = zip(self.by, self.values(group), strict=True)
-        return ", ".join(f"{wording.named(name)} = {wording.cell(value)}" for name, value in pairs)
+def union(parts: Sequence[Flags]) -> Flags | None:
+    """The rows that any of the parts flags, each once and with its worst score."""
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    first = parts[0]
+    if all(part.source is first.source for part in parts):
+        return _union_of_positions(parts)
+    if all(part.table is first.table for part in parts):
+        return first.table.flag(AnyOf(tuple(part.predicate for part in parts)))
+    return max(parts, key=lambda part: part.count)  # rows fetched apart cannot be matched up
 
 
-def group_key(values: Sequence[Any]) -> tuple[str | None, ...]:
-    """A group's values in a form that is equal across batches, dtypes and engines."""
-
-    def text(value: Any) -> str:
-        if isinstance(value, dt.date):
-            return str(pd.Timestamp(value).isoformat())
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-    return tuple(None if value is None else text(value) for value in values)
-
-
-class Table(ABC):
-    """Rows, perhaps a subset and perhaps in groups. Statistics have one entry a group."""
-
-    names: Sequence[str]
-    key: Sequence[str]
-    """The columns by which people know a row."""
-    notes: FileNotes = FileNotes()
-    repeated: Mapping[str, int] = {}
-    """How many columns share each label that is not unique."""
-
-    @property
-    @abstractmethod
-    def groups(self) -> Groups: ...
-
-    @property
-    def row_count(self) -> int:
-        return int(self.groups.sizes.sum())
-
-    def has(self, name: str) -> bool:
-        return name in self.names
-
-    @abstractmethod
-    def type_of(self, name: str) -> ColumnType: ...
-
-    @abstractmethod
-    def view(self, where: tuple[Condition, ...] = (), by: tuple[str, ...] = ()) -> Table:
-        """The rows that meet every condition, in groups. Equal views share their statistics."""
-
-    @abstractmethod
-    def numbers(self, name: str) -> Numbers: ...
-
-    @abstractmethod
-    def non_null_count(self, name: str) -> Ints:
-        """How many cells are not missing."""
-
-    @abstractmethod
-    def varies(self, name: str) -> Bools:
-        """Whether two cells that are not missing differ."""
-
-    @abstractmethod
-    def top_values(self, name: str, most: int) -> list[list[tuple[Any, int]]]:
-        """The commonest values and their counts, missing cells aside."""
-
-    @abstractmethod
-    def signature(self, name: str, thorough: bool) -> Sequence[Any]:
-        """Something that equal columns share. A thorough one costs more and is shared less."""
-
-    @abstractmethod
-    def mismatches(self, first: str, second: str) -> Ints:
-        """In how many rows two columns of one kind differ. Missing cells are equal."""
-
-    @abstractmethod
-    def holding(self, condition: Condition) -> Flags:
-        """The rows that meet a condition."""
-
-    @abstractmethod
-    def beyond(self, names: Sequence[str], shape: Ellipsoid, cut: float) -> tuple[int, Flags]:
-        """How many rows are complete, and those whose squared distance is above `cut`."""
-
-    @abstractmethod
-    def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> MemoryTable:
-        """Every row in memory. With `order_by`, even an empty one, the rows must have an order."""
-
-    @abstractmethod
-    def sample(self, names: Sequence[str]) -> MemoryTable:
-        """The rows that a fit may use: all of them, or a bounded and seeded sample."""
-
-    @abstractmethod
-    def sketch(self, name: str) -> Floats:
-        """Sorted finite values with a column's distribution: all of them, or a bounded stand-in."""
-
-    @abstractmethod
-    def run(self, tasks: Sequence[Callable[[], _Answer]]) -> list[_Answer]:
-        """Carry out tasks that ask this table for statistics, as cheaply as the engine can."""
-
-    def each(self, ask: Callable[[_Item], _Answer], items: Sequence[_Item]) -> list[_Answer]:
-        """Within a task, ask independent questions, so that an engine can answer them together."""
-        return [ask(item) for item in items]
-
-    def type_mismatches(self, name: str) -> Flags | None:
-        """The cells of a column of numbers or dates that are something else."""
-        return None
+def _union_of_positions(parts: Sequence[Flags]) -> Flags:
+    source = parts[0].source
+    is_flagged = np.zeros(source.row_count, bool)
+    for part in parts:
+        is_flagged[part.rows] = True
+    rows = true_positions(is_flagged)
+    if not any(part.scores[:].any() for part in parts):
+        return source.flag_rows(rows)
+    worst = np.full(len(is_flagged), -np.inf)
+    for part in parts:
+        worst[part.rows] = np.fmax(worst[part.rows], part.scores[:])
+    return source.flag_rows(rows, worst[rows])

@@ -7,15 +7,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# A number as programs write it, and the start of a date in any order of its parts.
 NUMBER_PATTERN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$"
 DATE_PATTERN = r"^(\d{4}[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d\d)"
 
 
 def matches_regex(text: Any, pattern: str) -> Any:
+    """Which strings of an Arrow array contain a match of a regular expression."""
     return np.asarray(pc.match_substring_regex(text, pattern))
 
 
 def is_arrow_text(dtype: Any) -> bool:
+    """Whether a pandas dtype stores its text in Arrow."""
     if isinstance(dtype, pd.ArrowDtype):
         return bool(dtype.kind == "U")
     return isinstance(dtype, pd.StringDtype) and dtype.storage != "python"

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from dq_outliers.numerics.arrays import EPSILON
+from dq_outliers.numerics.constants import ROUNDING_TOLERANCE
 
 Kind = Literal["number", "date", "duration", "boolean", "text", "other", "empty"]
 ORDERED: frozenset[Kind] = frozenset({"number", "date", "duration"})
+"""The kinds whose values lie on a line, and so have numerical statistics."""
 PLURALS: dict[Kind, str] = {
     "number": "numbers",
     "date": "dates",
@@ -25,16 +27,21 @@ PLURALS: dict[Kind, str] = {
 }
 LARGE_INTEGER = 2**45
 """Past this, a float's rounding comes too near a difference of 1."""
-_DATE_SECONDS = (-62_135_510_400, 253_402_214_400)
-_LONGEST_SECONDS = 9e12
+_FIRST_DATE, _LAST_DATE = -62_135_510_400, 253_402_214_400
+"""The years 1 to 9999 in seconds, less a day at each end for time zones."""
+_LONGEST_DURATION = 9e12
+"""The seconds that 64 bits of microseconds can hold."""
+_MICROSECONDS, _SECONDS_A_DAY = 1e6, 86_400
 
 
 @dataclass(frozen=True)
 class ColumnType:
+    """What a column holds, whatever its dtype or engine."""
+
     kind: Kind
     integer: bool = False
-    rounding_tolerance: float = 4 * EPSILON
-    """The relative difference that rounding alone can make."""
+    rounding_tolerance: float = ROUNDING_TOLERANCE
+    """The relative difference that rounding alone can make, over a few operations."""
     zone: dt.tzinfo | None = None
 
 
@@ -43,7 +50,10 @@ FLOAT32 = ColumnType("number", rounding_tolerance=2 * float(np.finfo(np.float32)
 
 @dataclass(frozen=True)
 class Units:
-    """Dates and durations are seconds. Integers too large for a float count from `origin`."""
+    """How a column's values map to floats.
+
+    Dates and durations are seconds. Integers too large for a float count from `origin`.
+    """
 
     type: ColumnType
     origin: int = 0
@@ -54,14 +64,14 @@ class Units:
         if self.type.kind == "number" or not math.isfinite(value):
             return self.origin + round(value) if self.origin and math.isfinite(value) else value
         if self.type.kind == "duration":
-            seconds = max(-_LONGEST_SECONDS, min(value, _LONGEST_SECONDS))
-            return pd.Timedelta(np.timedelta64(round(seconds * 1e6), "us"))
-        seconds = max(_DATE_SECONDS[0], min(value, _DATE_SECONDS[1]))
-        moment = pd.Timestamp(np.datetime64(round(seconds * 1e6), "us"))
+            seconds = max(-_LONGEST_DURATION, min(value, _LONGEST_DURATION))
+            return pd.Timedelta(np.timedelta64(round(seconds * _MICROSECONDS), "us"))
+        seconds = max(_FIRST_DATE, min(value, _LAST_DATE))
+        moment = pd.Timestamp(np.datetime64(round(seconds * _MICROSECONDS), "us"))
         return moment.tz_localize("UTC").tz_convert(self.type.zone) if self.type.zone else moment
 
     def restore_width(self, value: float) -> Any:
-        """A difference between two values: for dates, a duration."""
+        """A difference between two values in the column's own units: for dates, a duration."""
         kind: Kind = "number" if self.type.kind == "number" else "duration"
         return Units(ColumnType(kind)).restore(value)
 
@@ -72,12 +82,14 @@ class Units:
         if isinstance(value, int | float):
             raise TypeError("a number is neither a date nor a duration")
         if self.type.kind == "duration":
-            return float(pd.Timedelta(value).total_seconds())
-        moment = moment_in(value, self.type.zone)
-        return float(moment.to_datetime64().astype("datetime64[us]").astype(np.int64) / 1e6)
+            return _seconds_in(value)
+        moment = timestamp_in(value, self.type.zone)
+        return float(
+            moment.to_datetime64().astype("datetime64[us]").astype(np.int64) / _MICROSECONDS
+        )
 
 
-def moment_in(value: Any, zone: dt.tzinfo | None) -> Any:
+def timestamp_in(value: Any, zone: dt.tzinfo | None) -> Any:
     """A date that can be compared with a column in this time zone."""
     moment = pd.Timestamp(value)
     if moment.tzinfo is None:
@@ -97,3 +109,10 @@ def to_python(value: Any) -> Any:
     if isinstance(value, np.float32):
         return float(str(value))
     return value.item() if isinstance(value, np.number | np.bool_) else value
+
+
+def _seconds_in(duration: Any) -> float:
+    """pandas parses text into nanoseconds, which hold only 292 years, so days are read apart."""
+    if isinstance(duration, str) and (parts := re.fullmatch(r"(-?\d+) days ([+\d].*)", duration)):
+        return int(parts[1]) * _SECONDS_A_DAY + float(pd.Timedelta(parts[2]).total_seconds())
+    return float(pd.Timedelta(duration).total_seconds())

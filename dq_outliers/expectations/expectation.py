@@ -13,21 +13,26 @@ from great_expectations.expectations.model_field_types import ConditionParser
 from great_expectations.expectations.row_conditions import RowConditionType
 from pydantic import ValidationError
 
-from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.header import header_of
 from dq_outliers.engines.table import Table
 from dq_outliers.expectations import host
 from dq_outliers.expectations.formats import result_in_format
 from dq_outliers.expectations.renderers import Renderers
 from dq_outliers.rules.base import RowRule, Rule
 from dq_outliers.status import ALARMS, worst
-from dq_outliers.validation.details import chart_of
+from dq_outliers.validation.details import detailed_results, profiles_for
 from dq_outliers.validation.mistakes import describe
 from dq_outliers.validation.run import Run
-from dq_outliers.validation.runner import Part, results_of, table_for
+from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Settings
+from dq_outliers.validation.strict_json import jsonable
 
 META = "dq_outliers"
+"""Our key in the `meta` of an expectation or a result, and in a result format."""
 CLASSES: dict[str, type[RuleExpectation]] = {}
+"""The expectation of each rule, by the rule's name."""
+_SHARE_DIGITS = 15
+"""1 minus a share is rounded to these digits, so that 0.95 turns into 0.05 and back."""
 
 
 class _WithRuleFields(host.MetaExpectation):
@@ -59,6 +64,8 @@ class _WithRuleFields(host.MetaExpectation):
 
 
 class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  # type: ignore[misc]
+    """An expectation that runs one of our rules. A subclass only names its `rule`."""
+
     rule: ClassVar[type[Rule]]
     renamed: ClassVar[dict[str, str]]
     """Options that go by GX's name here."""
@@ -78,19 +85,22 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
 
     @classmethod
     def is_abstract(cls) -> bool:
+        """GX registers only the classes that name a rule."""
         return not hasattr(cls, "rule")
 
     @classmethod
     def of(cls, rule: Rule, **more: Any) -> RuleExpectation:
+        """The expectation for a rule. `more` are GX's own fields, such as `meta`."""
         options = {cls.renamed.get(name, name): value for name, value in rule.options().items()}
         if "mostly" in options:
-            options["mostly"] = round(1 - options["mostly"], 15)
+            options["mostly"] = round(1 - options["mostly"], _SHARE_DIGITS)
         if columns := options.pop("columns", None):
             options[cls.subject] = columns[0] if cls.subject == "column" else columns
         options["severity"] = "warning" if rule.severity == "warn" else "critical"
         return cls(**options, **more)
 
     def as_rule(self) -> Rule:
+        """The rule with this expectation's options. Raises `ValueError` if one is wrong."""
         names = {own: self.renamed.get(own, own) for own in self.rule.model_fields} | {
             "columns": self.subject
         }
@@ -101,12 +111,10 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
             options["columns"] = columns
         options["severity"] = "fail" if self.severity == FailureSeverity.CRITICAL else "warn"
         if names.get("max_fraction") == "mostly":
-            if (
-                not isinstance(mostly := options.pop("max_fraction", 1), int | float)
-                or not 0 <= mostly <= 1
-            ):
+            mostly = options.pop("max_fraction", 1)
+            if not isinstance(mostly, int | float) or not 0 <= mostly <= 1:
                 raise ValueError("`mostly` must be a number from 0 to 1.")
-            options["max_fraction"] = round(1 - mostly, 15)
+            options["max_fraction"] = round(1 - mostly, _SHARE_DIGITS)
         try:
             return self.rule.model_validate(options)
         except ValidationError as error:
@@ -127,6 +135,7 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         execution_engine: Any = None,
         **kwargs: Any,
     ) -> Any:
+        """GX's entry point, where we learn which validation this is."""
         host.begin(execution_engine, metrics)
         return super().metrics_validate(metrics, runtime_configuration, execution_engine, **kwargs)
 
@@ -137,19 +146,25 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         settings = Settings.model_validate(stored.get("suite", {}))
         domain = self._get_domain_kwargs() if self.row_condition else {"batch_id": self.batch_id}
         records = host.records_of(execution_engine, domain)
-        whole = table = _table(records.data, rule, settings, host.shared_in(execution_engine))
-        if records.rows is not None and isinstance(whole, MemoryTable):
-            table = whole.take(records.rows)
-        results = results_of([rule], table, settings, Part(**stored.get("part", {})))
-        run = Run(settings.name, whole.run([lambda: whole.row_count])[0], results)
-        status = worst(result.status for result in results)
-        shown = result_in_format(
-            results, table, runtime_configuration["result_format"], status in ("pass", "skip")
-        )
+        shared, form = host.shared_in(execution_engine), runtime_configuration["result_format"]
+        whole = table = _table(records.data, rule, settings, shared)
+        if records.rows is not None and whole.local:
+            table = whole.local.take(records.rows)
+        keep = form.get(META, ())
+        with validating(whole, settings):
+            outcomes = evaluate([rule], table, settings, Part(**stored.get("part", {})))
+            results = detailed_results(outcomes, settings, keep)
+            # The expectations of one validation share their batch's profiles.
+            batch = "profiles", id(records.data) if whole.local else repr(domain), settings.redact
+            if batch not in shared:
+                shared[batch] = profiles_for(whole, results, settings, keep)
+            run = Run(settings.name, whole.row_count, results, shared[batch])
+            status = worst(result.status for result in results)
+            shown = result_in_format(outcomes, form, status in ("pass", "skip"), settings.redact)
         # Stored beside the result, since GX strips the result itself under BOOLEAN_ONLY.
         kept = [result.to_dict() for result in results]
         if alarms := [place for place, result in enumerate(results) if result.status in ALARMS]:
-            kept[alarms[0]]["chart"] = chart_of(results[alarms[0]])
+            kept[alarms[0]]["chart"] = jsonable(results[alarms[0]].details.chart)
         return _carrying(
             **shown,
             meta={META: {"status": status, "row_count": run.row_count, "results": kept}},
@@ -172,8 +187,9 @@ def _table(data: Any, rule: Rule, settings: Settings, opened: dict[Any, Any]) ->
     table: Table | None = opened.get(key)
     if table is None or not all(map(table.has, rule.named_columns())):
         table = table_for(data, [rule], settings)
-        if isinstance(data, pd.DataFrame) and isinstance(table, MemoryTable):
-            opened[key] = table if table.frame.columns.is_(data.columns) else None
+        if isinstance(data, pd.DataFrame):
+            is_as_given = list(table.names) == list(header_of(data.columns).names)
+            opened[key] = table if is_as_given else None
     return table
 
 
@@ -184,6 +200,8 @@ def _carrying(run: Run, **parts: Any) -> ExpectationValidationResult:
 
 
 class ColumnExpectation(RuleExpectation):
+    """For a rule that judges each column by itself."""
+
     subject = "column"
     column: Any = host.pydantic.Field(
         None, description="The column. Default: every one that suits the rule."
@@ -202,6 +220,8 @@ class ColumnExpectation(RuleExpectation):
 
 
 class MulticolumnExpectation(RuleExpectation):
+    """For a rule that flags rows by several columns together."""
+
     subject = "column_list"
     column_list: Any = host.pydantic.Field(
         None, description="The columns. Default: all that suit the rule."
@@ -211,6 +231,8 @@ class MulticolumnExpectation(RuleExpectation):
 
 
 class TableExpectation(RuleExpectation):
+    """For an audit of the table."""
+
     subject = "columns"
     columns: Any = host.pydantic.Field(
         None, description="The columns. Default: all that suit the rule."

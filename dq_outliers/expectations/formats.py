@@ -7,36 +7,43 @@ from typing import Any
 
 import numpy as np
 
-from dq_outliers.engines.table import Table
+from dq_outliers.engines.table import Flags, union
 from dq_outliers.engines.types import to_python
 from dq_outliers.expectations import host
-from dq_outliers.rules.finding import united
 from dq_outliers.status import ALARMS
+from dq_outliers.validation.outcome import Outcome
 from dq_outliers.validation.result import Result
 from dq_outliers.validation.strict_json import jsonable
 
+_MOST_MESSAGES, _MOST_COLUMNS = 5, 10
+"""Results whose messages are quoted, and columns whose cells are listed, in one GX result."""
+_PARTIAL_COUNT = 20
+"""GX's own default for `partial_unexpected_count`."""
+
 
 def result_in_format(
-    results: Sequence[Result], table: Table, form: dict[str, Any], success: bool
+    outcomes: Sequence[Outcome], form: dict[str, Any], success: bool, redact: bool
 ) -> dict[str, Any]:
+    """The fields of one GX result for all the outcomes of a rule, in a result format."""
+    results = [outcome.result for outcome in outcomes]
     told = (
         [one for one in results if one.status in ALARMS]
         or [one for one in results if one.status != "skip"]
         or results
     )
-    origins = [one.origin for one in results if one.origin and one.evaluated]
-    flags = united([origin.finding.flags for origin in origins if origin.finding.flags])
+    findings = [outcome.finding for outcome in outcomes if outcome.result.evaluated]
+    flags = union([finding.flags for finding in findings if finding.flags])
     shown: dict[str, Any] = {}
-    if any(origin.finding.flags or origin.finding.verdict == "counted" for origin in origins):
+    if any(finding.flags or finding.verdict == "counted" for finding in findings):
         listed = (
-            _listed(told[0], flags, form)
+            _listed(told[0], flags, form, redact)
             if flags
             else {"unexpected_list": [], "unexpected_index_list": []}
         )
         shown = host.format_map_output(
             result_format=form,
             success=success,
-            element_count=table.run([lambda: table.row_count])[0],
+            element_count=outcomes[0].table.row_count,
             nonnull_count=max(one.evaluated for one in results),
             unexpected_count=flags.count if flags else 0,
             unexpected_index_column_names=form.get("unexpected_index_column_names"),
@@ -50,7 +57,10 @@ def result_in_format(
         ]
     if "fraction" in told[0].evidence:
         shown["observed_value"] = told[0].evidence["fraction"]
-    shown["details"] = {"message": " ".join(one.message for one in told[:5]), **told[0].evidence}
+    shown["details"] = {
+        "message": " ".join(one.message for one in told[:_MOST_MESSAGES]),
+        **told[0].evidence,
+    }
     crashed = [one.message for one in results if one.status == "error"]
     raised = (
         {"raised_exception": True, "exception_message": crashed[0], "exception_traceback": ""}
@@ -60,13 +70,12 @@ def result_in_format(
     return {"success": success, "result": shown, "exception_info": raised}
 
 
-def _listed(result: Result, flags: Any, form: dict[str, Any]) -> dict[str, Any]:
+def _listed(result: Result, flags: Flags, form: dict[str, Any], redact: bool) -> dict[str, Any]:
     """GX lists rows in their order in the batch: all under COMPLETE, and otherwise the first few."""
     source, rows = flags.source, np.sort(flags.rows)
     if form["result_format"] != "COMPLETE":
-        rows = rows[: form.get("partial_unexpected_count") or 20]
-    redact = bool(result.origin and result.origin.redact)
-    names = [name for name in result.columns if source.has(name) and not redact][:10]
+        rows = rows[: form.get("partial_unexpected_count") or _PARTIAL_COUNT]
+    names = [name for name in result.columns if source.has(name) and not redact][:_MOST_COLUMNS]
     id_names = [
         name for name in form.get("unexpected_index_column_names") or () if source.has(name)
     ]
@@ -79,9 +88,9 @@ def _listed(result: Result, flags: Any, form: dict[str, Any]) -> dict[str, Any]:
     listed = {"unexpected_list": [row[names[0]] for row in values] if len(names) == 1 else values}
     if id_names:
         listed["unexpected_index_list"] = cells([*names, *id_names])
-    elif source.positional:
+    elif flags.has_positions:
         listed["unexpected_index_list"] = [
-            jsonable(to_python(label)) for label in source.frame.index[rows].tolist()
+            jsonable(to_python(label)) for label in source.row_names.index[rows].tolist()
         ]
     if form.get("include_unexpected_rows") and not redact:
         listed["unexpected_rows"] = cells(source.names)

@@ -15,6 +15,7 @@ from great_expectations.expectations.expectation_configuration import parse_resu
 from great_expectations.validator.v1_validator import Validator as Validator
 from great_expectations.validator.validator import ValidationDependencies
 
+from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.numerics.arrays import Ints
 
 GUARD = "import_dq_outliers_expectations_first"
@@ -25,6 +26,7 @@ format_map_output = _format_map_output
 
 
 def no_metrics(result_format: Any) -> ValidationDependencies:
+    """The dependencies of an expectation that needs none of GX's metrics."""
     return ValidationDependencies({}, parse_result_format(result_format))
 
 
@@ -32,7 +34,7 @@ _validations: WeakKeyDictionary[Any, tuple[Any, dict[Any, Any]]] = WeakKeyDictio
 
 
 def begin(engine: Any, metrics: Any) -> None:
-    """GX hands every expectation of one validation the same `metrics`, which tells validations apart."""
+    """Note the start of an expectation. GX hands all those of one validation the same `metrics`."""
     if engine not in _validations or _validations[engine][0] is not metrics:
         _validations[engine] = metrics, {}
 
@@ -50,6 +52,7 @@ class Records(NamedTuple):
 
 
 def records_of(engine: Any, domain: dict[str, Any]) -> Records:
+    """The rows that an expectation is about, as something that a suite can judge."""
     whole = engine.get_domain_records({"batch_id": domain.get("batch_id")})
     if isinstance(whole, pd.DataFrame):
         if not domain.get("row_condition"):
@@ -61,8 +64,6 @@ def records_of(engine: Any, domain: dict[str, Any]) -> Records:
     selected = engine.get_domain_records(domain)
     if not hasattr(engine, "get_connection"):
         return Records(selected)
-    from dq_outliers.engines.sql_table import SqlTable
-
     return Records(SqlTable(engine.engine, _with_columns(engine, whole, selected)))
 
 

@@ -17,6 +17,8 @@ from great_expectations.render.renderer.renderer import renderer
 from great_expectations.render.renderer_configuration import RendererValueType
 
 _GX_OWN = ("batch_id", "result_format", "catch_exceptions", "condition_parser")
+_LONGEST_OPTION, _MOST_MESSAGES = 120, 5
+"""Characters of an option, and results of one rule, that fit in a cell of GX's table."""
 
 
 def _text(template: str, **params: str) -> RenderedStringTemplateContent:
@@ -28,12 +30,14 @@ def _text(template: str, **params: str) -> RenderedStringTemplateContent:
 
 def _description(expectation: Any, kwargs: dict[str, Any]) -> str:
     options = ", ".join(
-        f"{name}={value}"[:120] for name, value in kwargs.items() if name not in _GX_OWN
+        f"{name}={value}"[:_LONGEST_OPTION] for name, value in kwargs.items() if name not in _GX_OWN
     )
     return f"{expectation.rule.name}({options}): {expectation.rule.summary()}".replace("`", "")
 
 
 class Renderers:
+    """The renderers that all our expectations share."""
+
     @classmethod
     def _prescriptive_template(cls, renderer_configuration: Any) -> Any:
         description = _description(cls, renderer_configuration.kwargs)
@@ -60,7 +64,9 @@ class Renderers:
     def _diagnostic_observed_value_renderer(cls, result: Any = None, **_: Any) -> Any:
         stored = result.meta.get("dq_outliers", {})
         alarms = [one for one in stored.get("results", []) if one["status"] not in ("pass", "skip")]
-        message = " ".join(one["message"] for one in (alarms or stored.get("results", []))[:5])
+        message = " ".join(
+            one["message"] for one in (alarms or stored.get("results", []))[:_MOST_MESSAGES]
+        )
         return _text(
             "$status $message",
             status=stored.get("status", "error").upper(),
@@ -95,6 +101,7 @@ class Renderers:
 
 
 def charts_of(result: Any) -> list[dict[str, Any]]:
+    """The chart data that is stored beside a GX result."""
     return [
         one["chart"]
         for one in result.meta.get("dq_outliers", {}).get("results", [])

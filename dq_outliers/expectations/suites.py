@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import great_expectations as gx
@@ -14,20 +15,22 @@ from great_expectations.data_context.types.base import (
 from dq_outliers.expectations import host
 from dq_outliers.expectations.checkpoints import run_of
 from dq_outliers.expectations.expectation import CLASSES, META
-from dq_outliers.suite.suite import Suite
+from dq_outliers.rules.base import Rule
+from dq_outliers.validation.details import Extra
 from dq_outliers.validation.run import Run
 from dq_outliers.validation.runner import Part
+from dq_outliers.validation.settings import Settings
 
 
-def suite_of(suite: Suite) -> gx.ExpectationSuite:
+def suite_of(rules: Sequence[tuple[Rule, Part]], settings: Settings) -> gx.ExpectationSuite:
     """An expectation for each rule and named column, and last a guard.
 
     Without this plugin GX drops our expectations and reports success. The guard is one of GX's own,
     which always holds but cannot be evaluated unless the plugin is imported.
     """
-    settings = suite.settings.model_dump(mode="json", exclude_defaults=True)
+    stored_settings = settings.model_dump(mode="json", exclude_defaults=True)
     expectations: list[Any] = []
-    for rule, part in zip(suite.rules, suite.parts(), strict=True):
+    for rule, part in rules:
         kind = CLASSES[rule.name]
         split: list[Any] = (
             [[name] for name in rule.columns or ()] if kind.subject == "column" else []
@@ -35,7 +38,7 @@ def suite_of(suite: Suite) -> gx.ExpectationSuite:
         for columns in split or [rule.columns]:
             duties = Part(may_skip=part.may_skip) if expectations else part
             stored = {
-                "suite": settings,
+                "suite": stored_settings,
                 "part": duties.model_dump(exclude_defaults=True),
                 "place": len(expectations),
             }
@@ -47,11 +50,17 @@ def suite_of(suite: Suite) -> gx.ExpectationSuite:
         description="The dq_outliers plugin is imported.",
         meta={META: {"guard": True}},
     )
-    return gx.ExpectationSuite(name=suite.name, expectations=[*expectations, guard])
+    return gx.ExpectationSuite(name=settings.name, expectations=[*expectations, guard])
 
 
-def validate(suite: gx.ExpectationSuite, frame: Any) -> Run:
-    """Run a GX suite on a pandas frame, in a context of its own that stores and sends nothing."""
+def validate(suite: gx.ExpectationSuite, frame: Any, *, keep: Collection[Extra] = ()) -> Run:
+    """Run a GX suite on a frame, in a context of its own that stores and sends nothing.
+
+    Args:
+        suite: A suite of our expectations, GX's own, or both.
+        frame: A pandas frame.
+        keep: As for `Suite.validate`.
+    """
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         progress_bars=ProgressBarsConfig(globally=False),
@@ -61,5 +70,6 @@ def validate(suite: gx.ExpectationSuite, frame: Any) -> Run:
     asset = context.data_sources.add_pandas("frames").add_dataframe_asset("frame")
     # Not through `get_batch`, which would have GX fingerprint the frame a second time.
     batches = asset.add_batch_definition_whole_dataframe("whole")
-    validator = host.Validator(batches, batch_parameters={"dataframe": frame})
+    result_format = {"result_format": "SUMMARY", META: list(keep)}
+    validator = host.Validator(batches, result_format, batch_parameters={"dataframe": frame})
     return run_of(validator.validate_expectation_suite(suite))

@@ -13,5 +13,14 @@ from dq_outliers.validation.run import Run
 def backtest(
     suite: Suite, batches: Any, *, batch_by: str | Sequence[str] | None = None
 ) -> dict[str, Run]:
-    """The run that each batch would have had, by the batch's label."""
+    """Replay a suite over past batches.
+
+    Args:
+        suite: The suite to try.
+        batches: A table, a list or an iterator of them, or a mapping of them by label.
+        batch_by: Columns whose values cut each table into batches.
+
+    Returns:
+        The run that each batch would have had, by the batch's label.
+    """
     return {label: suite.validate(batch) for label, batch in labelled_batches(batches, batch_by)}

@@ -1,39 +1,33 @@
-"""Writes a suite from good batches."""
+"""Writes a suite from good batches. Each learned rule fits itself; this only gathers them."""
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.memory.threads import map_threads, threads_for
 from dq_outliers.engines.opening import open_table
-from dq_outliers.engines.types import ORDERED
-from dq_outliers.errors import DataQualityWarning, InputError
-from dq_outliers.learning import lessons
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import DataQualityWarning, InputError, PreconditionFailed
+from dq_outliers.history.baseline import FEWEST_VALUES, Baseline, ColumnHistory
+from dq_outliers.history.column_summary import BasicFacts
+from dq_outliers.history.summary import BatchSummary, summarise
 from dq_outliers.learning.batches import labelled_batches
-from dq_outliers.learning.columns import ColumnHistory, columns_of
-from dq_outliers.learning.history import significant
-from dq_outliers.learning.moving import DRIFTING, is_key
-from dq_outliers.learning.rehearsal import Rehearsal
-from dq_outliers.learning.relations import missing_together, related_pairs, relation
-from dq_outliers.rules.audits.constant_columns import ConstantColumns
-from dq_outliers.rules.audits.duplicate_columns import DuplicateColumns
-from dq_outliers.rules.audits.duplicate_rows import DuplicateRows
-from dq_outliers.rules.audits.misaligned_rows import MisalignedRows
-from dq_outliers.rules.audits.slipped_columns import SlippedColumns
+from dq_outliers.numerics.rounding import round_to_step
 from dq_outliers.rules.base import Rule
-from dq_outliers.rules.learned.column_types import ColumnTypes
-from dq_outliers.rules.learned.usual_missing import UsualMissing
+from dq_outliers.rules.learning import LearnedRule, Proposal, Section, learned_rules
+from dq_outliers.rules.usual import UsualRule
 from dq_outliers.suite.suite import Suite
 
-Section = tuple[str, Sequence[Rule | None]]
-"""A comment, and the rules under it."""
+_TESTS_A_COLUMN = 3
+"""About how many tests a column gets, for the `alpha` at which rules are first fitted."""
+_MOST_REASONS = 2
 
 
 def suggest(
@@ -44,150 +38,141 @@ def suggest(
     name: str = "suggested",
     key: str | Sequence[str] | None = None,
 ) -> Suite:
-    """Learn a suite from a good batch, or from a list or a mapping of them.
+    """Learn a suite from good batches.
 
-    `false_alarms` is the share of good batches that the whole suite may stop. A batch that is
-    unlike the others is left out of what it would spoil, with a warning and a comment.
+    A batch that is unlike the others is left out of the rules that it would spoil, with a
+    `DataQualityWarning` and a comment in the suite.
+
+    Args:
+        batches: A table on any engine, a list or an iterator of them (oldest first), or a mapping
+            of them by label. Only a summary of each is kept.
+        batch_by: Columns whose values cut each table into batches.
+        false_alarms: The share of good batches that the whole suite may stop.
+        name: The suite's name.
+        key: The columns by which people know a row.
+
+    Returns:
+        An ordinary suite, to review and to save with `to_yaml`.
+
+    Raises:
+        InputError: If there are under 20 rows, or a column is ambiguous or named twice.
     """
+    suite, odd_batches = learn_suite(labelled_batches(batches, batch_by), false_alarms, name, key)
+    for sentence in odd_batches:
+        warnings.warn(sentence, DataQualityWarning, stacklevel=2)
+    return suite
+
+
+def learn_suite(
+    batches: Iterable[tuple[str, Any]],
+    false_alarms: float,
+    name: str,
+    key: str | Sequence[str] | None,
+) -> tuple[Suite, list[str]]:
+    """The suite for some labelled batches, and a sentence about each that is unlike the others."""
     if not 0 < false_alarms < 1:
         raise InputError("`false_alarms` must lie between 0 and 1.")
-    wholes = {label: open_table(batch) for label, batch in labelled_batches(batches, batch_by)}
-    samples = {label: t.run([partial(t.sample, t.names)])[0] for label, t in wholes.items()}
-    rehearsal = Rehearsal({label: table for label, table in samples.items() if table.row_count})
-    rehearsal.doubts = {
-        label: ["It has no rows."] for label in samples.keys() - rehearsal.tables.keys()
-    }
-    if (rows := sum(table.row_count for table in samples.values())) < lessons.FEWEST_VALUES:
-        raise InputError(f"There must be at least {lessons.FEWEST_VALUES} rows to learn from.")
-    in_memory = all(isinstance(table, MemoryTable) for table in wholes.values())
+    learners = learned_rules()
+    summaries = [summarise_batch(open_table(data), learners, label) for label, data in batches]
+    if (rows := sum(summary.row_count for summary in summaries)) < FEWEST_VALUES:
+        raise InputError(f"There must be at least {FEWEST_VALUES} rows to learn from.")
     with np.errstate(all="ignore"):
-        sections = _Learner(rehearsal, false_alarms, in_memory).sections()
-
-    is_sample = rows < sum(table.row_count for table in wholes.values())
+        baseline = Baseline([summary for summary in summaries if summary.row_count])
+        alpha = false_alarms / (_TESTS_A_COLUMN * len(baseline.columns))
+        proposals = [one for learner in learners for one in learner.learn(baseline, alpha)]
+    rules, comments = _arrange(proposals, baseline)
+    suite, odd_batches = (
+        Suite(_share_budget(rules, false_alarms), name, key=key),
+        _odd(summaries, proposals),
+    )
     header = [
-        f"Learned from {'a seeded sample of ' * is_sample}{wording.counted(rows, 'row')} in {len(samples):,}"
-        f" {wording.agreeing(len(samples), 'batch', 'batches')}, to stop at most"
+        f"Learned from {wording.counted(rows, 'row')} in {len(summaries):,}"
+        f" {wording.agreeing(len(summaries), 'batch', 'batches')}, to stop at most"
         f" {wording.percent(false_alarms)} of good batches.",
         "Review it, then commit it. To loosen a rule, lower its weight;"
         " `dq-outliers rules NAME` explains each.",
     ]
-    for label in filter(rehearsal.doubts.__contains__, samples):
-        reasons = " ".join(sorted(rehearsal.doubts[label])[:2])
-        header.append(
-            f"{label} is unlike the other batches, and was left out where it differs: {reasons}"
-        )
-        warnings.warn(header[-1], DataQualityWarning, stacklevel=2)
+    suite.comments = {None: "\n".join([*header, *odd_batches]), **comments}
+    return suite, odd_batches
+
+
+def summarise_batch(
+    table: Table, learners: Sequence[type[LearnedRule]], label: str = ""
+) -> BatchSummary:
+    """The facts of every column, and whatever else the learned rules ask for."""
+    if table.repeated:
+        raise InputError(f"Several columns are named {wording.named(next(iter(table.repeated)))}.")
+    with table.snapshot():
+        if not table.row_count:
+            return summarise(table, [], label)
+        statistics = [learner.table_statistics(table) for learner in learners]
+        for name in table.names:
+            if ambiguity := table.notes.explain_ambiguity(name):
+                raise InputError(ambiguity)
+            suited = [one for one in learners if table.type_of(name).kind in one.accepts]
+            statistics.append(
+                [BasicFacts(name), *chain(*(one.column_statistics(name) for one in suited))]
+            )
+        try:
+            return summarise(table, statistics, label)
+        except PreconditionFailed as reason:
+            raise InputError(str(reason)) from None
+
+
+def _share_budget(rules: Sequence[Rule], false_alarms: float) -> list[Rule]:
+    """Divide the false alarms evenly among the tests of a share, rounding down.
+
+    Ranges and audits leave so wide a margin that they are given none.
+    """
+    tests = sum(rule.test_count for rule in rules if isinstance(rule, UsualRule))
+    alpha = false_alarms / max(tests, 1)
+    update = {"alpha": round_to_step(alpha, alpha / 10, math.floor)}
+    return [
+        rule.model_copy(update=update) if isinstance(rule, UsualRule) else rule for rule in rules
+    ]
+
+
+def _arrange(
+    proposals: Sequence[Proposal], baseline: Baseline
+) -> tuple[list[Rule], dict[int | None, str]]:
+    """The rules in the order in which people read them, and the comment above each section."""
+    places: list[tuple[Section | None, str | None]] = [
+        *((section, None) for section in Section if section is not Section.RELATIONS),
+        *((None, name) for name in baseline.columns),
+        (Section.RELATIONS, None),
+    ]
+    sections: dict[Any, list[Rule]] = {place: [] for place in places}
+    for proposal in sorted(proposals, key=lambda one: (one.rule.precedence, one.rule.name)):
+        column = None if proposal.section else proposal.rule.named_columns()[0]
+        sections[proposal.section, column].append(proposal.rule)
     rules: list[Rule] = []
-    comments: dict[int | None, str] = {None: "\n".join(map(wording.printable, header))}
-    for comment, some in sections:
-        if any(some):
-            comments[len(rules)] = wording.printable(comment)
-            rules += filter(None, some)
-    suite = Suite(rules, name, key=key)
-    suite.comments = comments
-    return suite
+    comments: dict[int | None, str] = {}
+    for (section, column), members in sections.items():
+        if members:
+            comments[len(rules)] = section or _heading(baseline.columns[column])
+            rules += members
+    return rules, comments
 
 
-class _Learner:
-    def __init__(self, rehearsal: Rehearsal, false_alarms: float, in_memory: bool) -> None:
-        """Rules that need every row, or their order, are only for tables `in_memory`."""
-        self._rehearsal, self._in_memory = rehearsal, in_memory
-        self._sizes = [table.row_count for table in rehearsal.tables.values()]
-        self._threads = threads_for(max(self._sizes))
-        self._columns, self._optional = columns_of(rehearsal.tables)
-        is_steady = map_threads(lambda column: column.is_steady, self._columns, self._threads)
-        steady = [column for column, ok in zip(self._columns, is_steady, strict=True) if ok]
-        self._numbers = {column.name: column.filled for column in steady if column.kind == "number"}
-        self._pairs = related_pairs(self._numbers)
-        # Ranges and audits leave so wide a margin that they take almost none of the budget.
-        tests = len(self._columns) + len(steady) + len(self._numbers) + len(self._pairs)
-        self._learned = partial(rehearsal.learned, alpha=significant(false_alarms / tests, 1))
+def _heading(column: ColumnHistory) -> str:
+    name = wording.printable(column.name)
+    return f"{name} is {column.movement}, so its level is not judged" if column.movement else name
 
-    def sections(self) -> list[Section]:
-        types = {column.name: column.type for column in self._columns}
-        schema = ColumnTypes.model_validate({"types": types, "allow_new": self._optional})
-        self._rehearsal.holds(schema)
-        gaps = {
-            column.name: self._learned(lessons.missing, column.batches) for column in self._columns
-        }
-        complete = {
-            n: rule for n, rule in gaps.items() if isinstance(rule, UsualMissing) and not rule.share
-        }
-        lightest = min(complete.values(), key=lambda rule: rule.weight, default=None)
-        keys = (
-            c.name
-            for c in self._columns
-            if c.name in complete and c.filled and is_key(c.filled, c.moves)
-        )
-        key = next(keys, None) if self._in_memory else None
-        sections: list[Section] = [
-            ("The columns and their types", [schema]),
-            ("Columns that vary, differ from each other and stay in line", self._audits()),
-            (
-                "Never missing",
-                [lightest and lightest.model_copy(update={"columns": list(complete)})],
-            ),
-        ]
-        by_column = map_threads(self._of_values, self._columns, self._threads)
-        for column, rules in zip(self._columns, by_column, strict=True):
-            name, note = (
-                column.name,
-                f" is {column.moves}, so its level is not judged" * bool(column.moves),
-            )
-            rules += [DuplicateRows(columns=[name])] * (name == key)
-            sections.append((name + note, [None if name in complete else gaps[name], *rules]))
-        return [*sections, ("Columns that go together", self._relations())]
 
-    def _audits(self) -> list[Rule]:
-        varying = [column.name for column in self._columns if column.varies]
-        audits: list[Rule] = [ConstantColumns(columns=varying)] if varying else []
-        if len(distinct := self._distinct(varying)) > 1:
-            audits.append(DuplicateColumns(columns=distinct))
-        if self._in_memory and min(self._sizes) >= lessons.FEWEST_VALUES:
-            audits += [MisalignedRows()] if len(self._columns) > 1 else []
-            audits += (
-                [SlippedColumns(columns=list(self._numbers))] if len(self._numbers) > 1 else []
-            )
-        return list(filter(self._rehearsal.holds, audits))
-
-    def _distinct(self, names: list[str]) -> list[str]:
-        """Columns that differ in only a few rows may well be equal throughout the next batch."""
-        if len(names) < 2:
-            return names
-        agreement = float(np.clip(1 - 15 / min(self._sizes), 0.8, 0.995))
-        near = self._rehearsal.breaches(DuplicateColumns(columns=names, min_agreement=agreement))
-        if len(near) == 1 and len(self._sizes) > 2:  # that batch is at fault, not the columns
-            return names
-        alike = {
-            name
-            for found in near.values()
-            for group in found.evidence.get("groups", ())
-            for name in group[1:]
-        }
-        return [name for name in names if name not in alike]
-
-    def _of_values(self, column: ColumnHistory) -> list[Rule | None]:
-        wanted: list[Any] = []
-        if column.is_steady:
-            wanted += [lessons.plausible_range, lessons.levels] if column.kind in ORDERED else []
-            wanted += [lessons.spikes] if column.kind != "duration" else []
-        elif column.moves and column.kind in ORDERED:
-            wanted.append(partial(lessons.open_range, drifts=column.moves == DRIFTING))
-            # How common a partition's value is depends on the batch, but a varied column has no spikes.
-            is_varied = max(seen.top_share * seen.present for seen in column.filled) < 4
-            if column.kind == "number" and (is_varied or column.moves == DRIFTING):
-                wanted.append(partial(lessons.spikes, listed=0))
-        return [self._learned(lesson, column.filled) for lesson in wanted]
-
-    def _relations(self) -> list[Rule | None]:
-        numbers, batches = self._numbers, {column.name: column.batches for column in self._columns}
-        return [
-            *(
-                self._learned(partial(relation, other=numbers[b], rising=up), numbers[a])
-                for a, b, up in self._pairs
-            ),
-            *(
-                self._learned(partial(lessons.missing, beside=b), batches[a])
-                for a, b in missing_together(batches).items()
-            ),
-        ]
+def _odd(summaries: Sequence[BatchSummary], proposals: Sequence[Proposal]) -> list[str]:
+    """The sentences go into the suite, so they quote no value."""
+    breached: dict[str, list[str]] = defaultdict(list)
+    for proposal in proposals:
+        for label, rule in proposal.odd_batches.items():
+            columns = f" in {wording.names(rule.columns)}" if rule.columns else ""
+            breached[label].append(f"{rule.name}{columns}")
+    reasons = {
+        label: f"It breaches {wording.listed(rules, _MOST_REASONS)}."
+        for label, rules in breached.items()
+    }
+    return [
+        f"{wording.printable(one.label)} is unlike the other batches, and was left out where it"
+        f" differs: {reasons.get(one.label, 'It has no rows.')}"
+        for one in summaries
+        if one.label in reasons or not one.row_count
+    ]

@@ -1,4 +1,4 @@
-"""The count, mean and sum of squares of a sample, which can be merged."""
+"""The count, mean and sum of squares of a sample, in a form that can be merged."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from dq_outliers.numerics.chunks import CHUNK, chunks
 
 
 class Moments(NamedTuple):
-    """A summary of some values. `root` is the square root of their sum of squared deviations."""
+    """A summary of some values. `root` is the square root of their sum of squared deviations.
+
+    The root is kept in place of the sum, which would overflow for values past 1e154.
+    """
 
     size: int
     mean: float
@@ -21,12 +24,13 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> Moments:
+        """In two passes, about the middle value and scaled, so that no sum cancels or overflows."""
         if not len(values):
             return cls(0, 0.0, 0.0)
         if len(values) > CHUNK:
-            return cls.of_parts(cls.of(values[block]) for block in chunks(len(values)))
+            return cls.of_parts(cls.of(values[chunk]) for chunk in chunks(len(values)))
         middle = values[len(values) // 2]
-        deviations = values / 2 - middle / 2
+        deviations = values / 2 - middle / 2  # halves, since the difference itself may overflow
         scale = max(deviations.max(), -deviations.min()) or 1.0
         deviations /= scale
         shift = deviations.mean()
@@ -36,9 +40,11 @@ class Moments(NamedTuple):
 
     @classmethod
     def of_parts(cls, parts: Iterable[Moments]) -> Moments:
+        """The moments of several samples together."""
         return reduce(cls.joined, parts, cls(0, 0.0, 0.0))
 
     def joined(self, other: Moments) -> Moments:
+        """The moments of two samples together: the squares within each, and those between them."""
         if not self.size or not other.size:
             return self if self.size else other
         size, apart = self.size + other.size, other.mean - self.mean

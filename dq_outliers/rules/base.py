@@ -6,23 +6,42 @@ import inspect
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from dq_outliers import wording
+from dq_outliers.engines.predicates import IsIn
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED, PLURALS, Kind
 from dq_outliers.errors import NotApplicable, PreconditionFailed, TooFew
+from dq_outliers.rules import registry
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Share, Value, Where, conditions
 from dq_outliers.status import Status
 
-Reach = Literal["engine", "sample", "ordered", "fetched"]
+ExecutionMode = Literal["pushdown", "sample", "fetch_ordered", "fetch"]
 """Where a rule does its work on a table that is not in memory. docs/engines.md explains each."""
 
-DEFINED: dict[str, type[Rule]] = {}
+_ROUNDING = 1e-12
+"""A share this close to its bound, relatively, is on it."""
+_CLOSE_MATCH = 0.8
+"""How alike a column must be to be offered for an absent one. A table has many that are not it."""
+
+
+class Precedence(IntEnum):
+    """Among findings with one cause, that of the lowest precedence is the one that names it."""
+
+    ALIGNMENT = 0
+    """Cells are in the wrong place, which can explain findings in any column."""
+    STRUCTURE = 1
+    """A column is absent, of the wrong type, constant, copied or coded."""
+    FREQUENCY = 2
+    """A value, or a missing one, is too frequent."""
+    SYMPTOM = 3
+    """Values are unusual, for whatever reason."""
 
 
 class Task(NamedTuple):
@@ -33,16 +52,20 @@ class Task(NamedTuple):
 
 
 class Rule(Value):
-    """A frozen description of one thing to check."""
+    """A frozen description of one thing to check.
+
+    Its fields are its options. They and its docstring drive YAML, pandera, GX and the reference.
+    """
 
     name: ClassVar[str]
+    """The class's name in snake case, as YAML and results give it."""
     accepts: ClassVar[frozenset[Kind]] = frozenset(PLURALS)
-    reach: ClassVar[Reach] = "fetched"
+    """The kinds of column that it can judge."""
+    execution: ClassVar[ExecutionMode] = "fetch"
     judges_shares: ClassVar[bool] = False
     """Its breach is about a whole column, and the rows that it flags only illustrate it."""
     assumes_normality: ClassVar[bool] = False
-    precedence: ClassVar[int] = 3
-    """Among findings with one cause, the lowest is the one that names it."""
+    precedence: ClassVar[Precedence] = Precedence.SYMPTOM
 
     columns: Names | None = Field(
         default=None, description="What to judge. Default: every column that suits the rule."
@@ -58,10 +81,11 @@ class Rule(Value):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
         if not inspect.isabstract(cls):
-            DEFINED[cls.name] = cls
+            registry.register(cls)
 
     @classmethod
     def summary(cls) -> str:
+        """The first line of the docstring."""
         return inspect.cleandoc(cls.__doc__ or cls.name).partition("\n")[0]
 
     def options(self) -> dict[str, Any]:
@@ -74,6 +98,7 @@ class Rule(Value):
         return first | options | last
 
     def to_dict(self) -> dict[str, Any]:
+        """The rule as a suite file holds it: its name under `rule`, and its options."""
         return {"rule": self.name, **self.options()}
 
     def __hash__(self) -> int:
@@ -83,10 +108,12 @@ class Rule(Value):
         return [(name, getattr(self, name)) for name in self.options()]
 
     @abstractmethod
-    def tasks(self, table: Table) -> list[Task]: ...
+    def tasks(self, table: Table) -> list[Task]:
+        """The findings to be made on a table."""
 
     @property
     def grouping(self) -> list[str]:
+        """The columns within whose groups the rule judges."""
         return []
 
     def helper_columns(self) -> list[str]:
@@ -94,9 +121,11 @@ class Rule(Value):
         return self.grouping
 
     def named_columns(self) -> list[str]:
+        """Every column that the rule's options mention."""
         return [*(self.columns or ()), *self.helper_columns(), *(self.where or ())]
 
     def status(self, finding: Finding) -> Status:
+        """What a finding means under this rule's severity."""
         statuses: dict[str, Status] = {
             "breach": self.severity,
             "counted": self.severity if finding.flagged else "pass",
@@ -111,7 +140,11 @@ class Rule(Value):
         """The columns named or, failing that, all that the rule's other options leave free."""
         if self.columns is not None:
             return self.columns
-        pinned = {one.column for one in conditions(self.where) if len(one.values) == 1}
+        pinned = {
+            one.column
+            for one in conditions(self.where)
+            if isinstance(one, IsIn) and len(one.values) == 1
+        }
         pinned.update(self.helper_columns())
         return [name for name in table.names if name not in pinned]
 
@@ -125,20 +158,24 @@ class Rule(Value):
             )
         return rows
 
-    def misfit(self, table: Table, name: str) -> Exception | None:
-        """Why a column that is present cannot be judged."""
+    def why_unsuitable(self, table: Table, name: str) -> Exception | None:
+        """Why a column that is present cannot be judged, as the exception to raise. None if it can."""
         kind = table.type_of(name).kind
         if kind == "empty" or kind in self.accepts:
             return None
-        if doubt := table.notes.explain_ambiguity(name):
-            return TooFew(doubt) if self.columns is None else PreconditionFailed(doubt, name)
+        if ambiguity := table.notes.explain_ambiguity(name):
+            return (
+                TooFew(ambiguity) if self.columns is None else PreconditionFailed(ambiguity, name)
+            )
         needed = " or ".join(plural for one, plural in PLURALS.items() if one in self.accepts)
         reason = f"{wording.named(name)} holds {PLURALS[kind]}, not {needed}."
         return NotApplicable(reason) if self.columns is None else PreconditionFailed(reason, name)
 
-    def _with_strays(self, finding: Finding, table: Table, names: Sequence[str]) -> Finding:
+    def _with_mismatches(self, finding: Finding, table: Table, names: Sequence[str]) -> Finding:
         if self.accepts <= ORDERED and finding.verdict != "skip":
-            finding.caveats += [f"{text}." for name in names if (text := stray_text(table, name))]
+            finding.caveats += [
+                f"{text}." for name in names if (text := describe_mismatches(table, name))
+            ]
         return finding
 
 
@@ -146,17 +183,19 @@ class ColumnRule(Rule):
     """Judges each column by itself, and gives a finding for each."""
 
     @abstractmethod
-    def judge(self, table: Table, name: str) -> Finding: ...
+    def judge(self, table: Table, name: str) -> Finding:
+        """The finding for one column. `table` has just the rows of `where`, in their groups."""
 
     def tasks(self, table: Table) -> list[Task]:
+        """One for each column."""
         return [Task([name], partial(self._find, table, name)) for name in self.candidates(table)]
 
     def _find(self, table: Table, name: str) -> Finding:
         require(table, [name] if self.columns else [])
         rows = self.scope(table)
-        if misfit := self.misfit(table, name):
-            raise misfit
-        return self._with_strays(self.judge(rows, name), rows, [name])
+        if reason := self.why_unsuitable(table, name):
+            raise reason
+        return self._with_mismatches(self.judge(rows, name), rows, [name])
 
 
 class TableRule(Rule):
@@ -165,22 +204,31 @@ class TableRule(Rule):
     fewest_columns: ClassVar[int] = 1
 
     @abstractmethod
-    def judge(self, table: Table, names: list[str]) -> Finding: ...
+    def judge(self, table: Table, names: list[str]) -> Finding:
+        """The finding for some columns. `table` has just the rows of `where`, in their groups."""
 
     def tasks(self, table: Table) -> list[Task]:
         """Columns that cannot be judged are reported apart, and the others are still judged."""
-        names = self.candidates(table)
+        names, tasks, usable, skipped = self.candidates(table), [], [], []
         absent = unavailable(table, names) if self.columns else []
-        misfits = {n: m for n in names if n not in absent and (m := self.misfit(table, n))}
-        usable = [name for name in names if name not in absent and name not in misfits]
-        tasks = [Task(absent, partial(require, table, absent))] if absent else []  # type: ignore[arg-type]
-        skipped = [name for name, misfit in misfits.items() if isinstance(misfit, NotApplicable)]
-        tasks += [Task([n], partial(_raise, m)) for n, m in misfits.items() if n not in skipped]
+        if absent:
+            tasks.append(Task(absent, partial(raise_as_finding, _absence(table, absent, absent))))
+        for name in names:
+            if name in absent:
+                continue
+            reason = self.why_unsuitable(table, name)
+            if reason is None:
+                usable.append(name)
+            elif isinstance(reason, NotApplicable):
+                skipped.append(name)
+            else:
+                tasks.append(Task([name], partial(raise_as_finding, reason)))
+        # Where named columns are wanting, to say that too few are left would add nothing.
         if len(usable) >= self.fewest_columns or not (tasks and self.columns):
             tasks.append(Task(usable, partial(self._find, table, usable)))
         if skipped:
             reason = NotApplicable(f"Left out, being of another type: {wording.names(skipped)}.")
-            tasks.append(Task(skipped, partial(_raise, reason)))
+            tasks.append(Task(skipped, partial(raise_as_finding, reason)))
         return tasks
 
     def _find(self, table: Table, names: list[str]) -> Finding:
@@ -190,14 +238,17 @@ class TableRule(Rule):
             raise (PreconditionFailed if self.columns else NotApplicable)(
                 f"This rule needs at least {needs}."
             )
-        return self._with_strays(self.judge(rows, names), rows, names)
+        return self._with_mismatches(self.judge(rows, names), rows, names)
 
 
 class GroupedRule(Rule):
+    """A rule that takes `by`."""
+
     by: Names | None = Field(default=None, description="Fit and judge within each group.")
 
     @property
     def grouping(self) -> list[str]:
+        """The columns `by`."""
         return self.by or []
 
 
@@ -218,6 +269,7 @@ class RowRule(Rule):
         return self
 
     def status(self, finding: Finding) -> Status:
+        """Flagged rows are a breach only past `max_fraction`."""
         if finding.verdict != "counted":
             return super().status(finding)
         share = finding.flagged / max(finding.evaluated, 1)
@@ -229,47 +281,51 @@ class RowRule(Rule):
 
 def exceeds(share: Any, bound: Any) -> Any:
     """A share on its bound is within it, however the two were rounded. Also takes arrays."""
-    return share > bound * (1 + 1e-12)
+    return share > bound * (1 + _ROUNDING)
 
 
 def unavailable(table: Table, names: Sequence[str]) -> list[str]:
+    """Those of some names that mean no column of the table, or several."""
     return [name for name in names if not table.has(name) or name in table.repeated]
 
 
 def require(table: Table, names: Sequence[str]) -> None:
-    """Each name must mean exactly one column."""
-    if not (wrong := unavailable(table, names)):
-        return
+    """Raise `PreconditionFailed` unless each name means exactly one column."""
+    if wrong := unavailable(table, names):
+        raise _absence(table, wrong, names)
+
+
+def _absence(table: Table, wrong: Sequence[str], wanted: Sequence[str]) -> PreconditionFailed:
     if repeated := [name for name in wrong if name in table.repeated]:
         name = repeated[0]
-        raise PreconditionFailed(
-            f"{table.repeated[name]} columns are named {wording.named(name)}.", *wrong
-        )
-    hint = wording.did_you_mean(wrong[0], set(table.names) - set(names), 0.8)
+        message = f"{table.repeated[name]} columns are named {wording.named(name)}."
+        return PreconditionFailed(message, *wrong)
+    hint = wording.did_you_mean(wrong[0], set(table.names) - set(wanted), _CLOSE_MATCH)
     verb = wording.agreeing(len(wrong), "is", "are")
-    raise PreconditionFailed(f"{wording.names(wrong)} {verb} not in the table.{hint}", *wrong)
+    return PreconditionFailed(f"{wording.names(wrong)} {verb} not in the table.{hint}", *wrong)
 
 
-def stray_text(table: Table, name: str) -> str | None:
+def describe_mismatches(table: Table, name: str) -> str | None:
     """A clause about the cells that are not of their column's type, if there are any."""
-    strays = table.type_mismatches(name)
-    if strays is None or not strays.count:
+    mismatches = table.type_mismatches(name)
+    if mismatches is None:
         return None
-    row = int(strays.rows[0])
+    row = int(mismatches.rows[0])
     return (
         f"{wording.named(name)} holds {PLURALS[table.type_of(name).kind]} except in"
-        f" {wording.counted(strays.count, 'cell')},"
-        f" such as {wording.cell(strays.source.column(name).cell(row))}"
-        f" in {strays.source.row_name(row)}"
+        f" {wording.counted(mismatches.count, 'cell')},"
+        f" such as {wording.cell(mismatches.source.column(name).cell(row))}"
+        f" in {mismatches.source.row_name(row)}"
     )
 
 
-def sample_note(sample: Table, table: Table) -> str:
+def sample_notes(sample: Table, table: Table) -> list[str]:
     """What a result must say if it rests on a sample."""
     if sample.row_count == table.row_count:
-        return ""
-    return f" This rests on a seeded sample of {sample.row_count:,} rows."
+        return []
+    return [f"This rests on a seeded sample of {sample.row_count:,} rows."]
 
 
-def _raise(error: Exception) -> Finding:
+def raise_as_finding(error: Exception) -> Finding:
+    """A task that only reports an error, which was found while the tasks were being listed."""
     raise error

@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from dq_outliers import wording
-from dq_outliers.rules import audits, detectors, learned
-from dq_outliers.rules.base import DEFINED, Rule
+from dq_outliers.rules import registry
+from dq_outliers.rules.base import Rule
 
-FAMILIES = {"Detectors": detectors, "Audits": audits, "Learned rules": learned}
-
-
-@cache
-def _load() -> None:
-    for family in FAMILIES.values():
-        for module in pkgutil.iter_modules(family.__path__):
-            importlib.import_module(f"{family.__name__}.{module.name}")
+_LONGEST_NAME = 80
+"""Characters of an unknown name that a message repeats."""
+_LOOSE_MATCH = 0.3
+"""How alike a name must be to be offered. Among so few, even a poor match helps."""
 
 
 def catalog() -> dict[str, type[Rule]]:
-    _load()
-    return dict(sorted(DEFINED.items()))
+    """Every rule's class, by name."""
+    return registry.every_rule()
+
+
+def families() -> dict[str, list[type[Rule]]]:
+    """Our own rules, under the title of their family."""
+    return {
+        title: [rule for rule in catalog().values() if rule.__module__.startswith(package)]
+        for title, package in registry.FAMILIES.items()
+    }
 
 
 def rule_class(name: Any) -> type[Rule]:
-    if isinstance(name, str) and (
-        found := DEFINED.get(name) or catalog().get(wording.folded(name))
-    ):
-        return found
-    hint = wording.did_you_mean(str(name), catalog(), 0.3)
-    raise ValueError(f"there is no rule {wording.named(str(name)[:80])}.{hint}")
+    """The class of the rule with this name, in any letter case. Raises `ValueError` if none."""
+    if isinstance(name, str):
+        found: type[Rule] | None = registry.find(name) or registry.find(wording.folded(name))
+        if found:
+            return found
+    hint = wording.did_you_mean(str(name), catalog(), _LOOSE_MATCH)
+    raise ValueError(f"there is no rule {wording.named(str(name)[:_LONGEST_NAME])}.{hint}")
 
 
 def parse_rule(description: Any) -> Any:

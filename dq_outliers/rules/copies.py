@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.statistics import Varies
+from dq_outliers.engines.table import LocalTable
 from dq_outliers.numerics.arrays import Bools, Floats, Ints, decimal_places
 
 _PILOT_ROWS = 300
@@ -83,14 +84,14 @@ class _Comparison(NamedTuple):
 
 
 def loose_copies(
-    table: MemoryTable, names: list[str], match: str, min_agreement: float
+    table: LocalTable, names: list[str], match: str, min_agreement: float
 ) -> Iterator[Copy]:
     """The columns that copy an earlier one in at least the share `min_agreement` of the rows.
 
     `match` is "exact", "units", "labels" or "any". Each copy is reported once.
     """
     pilot = table.at_most(_PILOT_ROWS)
-    names = [name for name in names if table.varies(name)[0]]
+    names = [name for name in names if table.get(Varies(name))[0]]
     if len(names) < 2 or table.row_count < _MIN_ROWS:
         return
     max_disagreement = 1 - min_agreement + _SAMPLING_MARGIN if min_agreement < 1 else 0.0
@@ -107,7 +108,7 @@ def loose_copies(
 
 
 def _shortlist(
-    pilot: MemoryTable, names: list[str], match: str, max_disagreement: float
+    pilot: LocalTable, names: list[str], match: str, max_disagreement: float
 ) -> Iterator[tuple[str, str, str]]:
     """Candidates, as an original, a later column, and the kind of copy that it may be."""
     cells = np.concatenate(
@@ -140,7 +141,7 @@ def _shortlist(
                 yield name, names[i + 1 + j], how
 
 
-def _compare(table: MemoryTable, name: str, other: str, how: str) -> _Comparison:
+def _compare(table: LocalTable, name: str, other: str, how: str) -> _Comparison:
     first, second = table.column(name), table.column(other)
     if how == "units":
         return _compare_linear(first.floats(), second.floats())
@@ -152,7 +153,7 @@ def _compare(table: MemoryTable, name: str, other: str, how: str) -> _Comparison
 
 
 def _verify(
-    table: MemoryTable, name: str, other: str, how: str, min_agreement: float
+    table: LocalTable, name: str, other: str, how: str, min_agreement: float
 ) -> Copy | None:
     agrees, slope, offset = _compare(table, name, other, how)
     if agrees.mean() < min_agreement:

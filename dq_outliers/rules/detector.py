@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.opening import as_pandas
+from dq_outliers.engines.frames import as_frame, as_pandas
+from dq_outliers.engines.opening import open_frame
 from dq_outliers.errors import DataQualityWarning, InputError
 from dq_outliers.numerics.arrays import Bools, Floats
 from dq_outliers.rules.base import GroupedRule, RowRule
@@ -25,6 +24,10 @@ class Detection:
 
     When several columns are judged one by one, a row is flagged if any of its values is, its score
     is their greatest, and `evidence` has an entry for each column.
+
+    Attributes:
+        mask: Which are flagged.
+        evidence: The fences, statistics and steps behind the verdict.
     """
 
     def __init__(self, length: int, findings: Sequence[Finding]) -> None:
@@ -43,7 +46,8 @@ class Detection:
         """How outlying each is: greater is further out, and NaN was not judged."""
         scores = np.full(len(self.mask), np.nan)
         with np.errstate(all="ignore"):
-            for rows, values in filter(None, (finding.scores() for finding in self._findings)):
+            for known in filter(None, (finding.scores for finding in self._findings)):
+                rows, values = known.compute()
                 scores[rows] = np.fmax(scores[rows], values)
         return scores
 
@@ -52,40 +56,34 @@ class Detection:
 
 
 class Detector(GroupedRule, RowRule):
+    """A rule that flags outlying values or rows, and that also works without a suite."""
+
     def detect(self, values: Any) -> Detection:
-        """Judge a list, an array, a Series or a frame. Warns of whatever could not be judged."""
+        """Judge values directly. Whatever could not be judged gives a `DataQualityWarning`.
+
+        Args:
+            values: A list, an array, a Series, or a frame in memory.
+
+        Returns:
+            The mask of flagged values, their scores, and the evidence.
+
+        Raises:
+            InputError: If the values do not suit the detector.
+        """
         frame = as_pandas(as_frame(values, self.columns))
         if frame is None:
             raise InputError("`detect` takes a list, an array, a Series or a frame in memory.")
-        findings = [finding for _, finding in judge([self], MemoryTable(frame))]
+        findings = [finding for _, finding in judge([self], open_frame(frame))]
         judged = [finding for finding in findings if finding.verdict != "skip"]
         wrong = [finding for finding in findings if finding.verdict in ("breach", "error")]
         if len(frame) and (wrong or not judged) and self._is_misuse(findings, wrong):
             raise InputError(wording.printable((wrong or findings)[0].message))
         for finding in judged or findings:
-            for doubt in finding.caveats if finding.verdict == "counted" else [finding.message]:
-                warnings.warn(wording.printable(doubt), DataQualityWarning, stacklevel=2)
+            for message in finding.caveats if finding.verdict == "counted" else [finding.message]:
+                warnings.warn(wording.printable(message), DataQualityWarning, stacklevel=2)
         return Detection(len(frame), judged or findings)
 
     @staticmethod
     def _is_misuse(findings: Sequence[Finding], wrong: Sequence[Finding]) -> bool:
         """A column that the detector looked at and set aside is no mistake by the caller."""
         return bool(wrong) or not any(finding.evidence for finding in findings)
-
-
-def as_frame(values: Any, columns: Sequence[str] | None) -> Any:
-    """Lists, arrays and Series as a frame. A lone column takes the name that the rule expects."""
-    if isinstance(values, dict) or (
-        isinstance(values, list | tuple | np.ndarray) and _is_rows(values)
-    ):
-        return pd.DataFrame(values, copy=False)
-    if hasattr(values, "columns") or not hasattr(values, "__len__") or isinstance(values, str):
-        return values
-    if isinstance(values, list | tuple) and any(value is None for value in values):
-        values = np.array(values, object)  # or pandas would round large integers to floats
-    series = pd.Series(values, copy=False)
-    return series.to_frame(columns[0] if columns else series.name or "values")
-
-
-def _is_rows(values: Any) -> bool:
-    return len(values) > 0 and isinstance(values[0], list | tuple | np.ndarray)

@@ -121,12 +121,12 @@ class ExtremesTest(FenceDetector):
         # Equal values are flagged together, so a fence that splits them moves inward.
         infinity = np.full(group_count, np.inf)
         if lower_splits_tie.any():
-            inside = values.between(lower, infinity).summary()
+            inside = values.between(lower, infinity).extent()
             lower = np.where(
                 lower_splits_tie & (inside.finite > 0), lower / 2 + inside.low / 2, lower
             )
         if upper_splits_tie.any():
-            inside = values.between(-infinity, upper).summary()
+            inside = values.between(-infinity, upper).extent()
             upper = np.where(
                 upper_splits_tie & (inside.finite > 0), upper / 2 + inside.high / 2, upper
             )
@@ -241,7 +241,7 @@ class RepeatedTest(DeviateTest):
     def critical_if_clean(self, values: Numbers) -> Floats:
         """A group is clean if neither its minimum nor its maximum is significant."""
         mean, deviation = values.moments()
-        count, _, low, high = values.summary()
+        count, _, low, high = values.extent()
         sizes, size_index = np.unique(np.maximum(count, _MIN_TESTED_SIZE), return_inverse=True)
         critical = self.critical(sizes)[size_index]
         is_clean = np.maximum(high - mean, mean - low) < critical * deviation

@@ -1,77 +1,79 @@
-"""What a rule has to say, before severity turns it into a status."""
+"""What a rule has to say, before severity turns it into a status.
+
+A finding may refer to its table, so it lives only while that is open. A `Result` is what remains.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import Floats, Ints, true_positions
+from dq_outliers.diagnosis.causes import Cause
+from dq_outliers.diagnosis.inquiry import Inquiry
+from dq_outliers.engines.table import Flags, LocalTable
+from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.rules.blame import Blame
+from dq_outliers.rules.charts import Chart
 
 Verdict = Literal["clean", "counted", "doubtful", "breach", "unjudged", "skip", "error"]
-"""`counted` leaves it to the rule's `max_fraction`; `doubtful` warns whatever the severity."""
-Chart = dict[str, Any]
+"""`counted` leaves it to the rule's `max_fraction`, and `doubtful` warns whatever the severity."""
 
 
-def _nothing(*_: Any) -> None:
-    return None
+class Scores(ABC):
+    """How outlying every row is. Only `Detection.scores` asks, so they are computed on demand."""
+
+    @abstractmethod
+    def compute(self) -> tuple[Ints, Floats]:
+        """Positions in the whole table, and their scores."""
+
+
+@dataclass(frozen=True)
+class KnownScores(Scores):
+    """A score for each row of a table, which the rule has found already."""
+
+    table: LocalTable
+    values: Floats | Ints
+
+    def compute(self) -> tuple[Ints, Floats]:
+        """The scores as they are."""
+        return self.table.in_root(np.arange(len(self.values))), self.values.astype(float)
 
 
 @dataclass
 class Finding:
-    """The callables are only run when something needs their answer."""
+    """A rule's verdict on some columns, with its evidence."""
 
     verdict: Verdict
     columns: Sequence[str]
     message: str
+    """One sentence, which can stand alone as a headline."""
     evaluated: int = 0
+    """How many rows or values were judged."""
     flags: Flags | None = None
     evidence: dict[str, Any] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
     """What could not be judged, although the rest was. Any caveat makes at least a warning."""
-    cause: Callable[[], str | None] = _nothing
-    chart: Callable[[], Chart | None] = _nothing
-    at_fault: Callable[[int], Sequence[str] | None] = _nothing
-    """Which of `columns` are at fault in a flagged row, if not all."""
-    scores: Callable[[], tuple[Ints, Floats] | None] = _nothing
-    """Positions and how outlying each is."""
-
-    def columns_at_fault(self, row: int) -> Sequence[str]:
-        with np.errstate(all="ignore"):
-            names = self.at_fault(row)
-        return self.columns if names is None else names
+    notes: list[str] = field(default_factory=list)
+    """Sentences that follow the message."""
+    cause: Cause | Inquiry | None = None
+    """The cause or, since only an alarm needs one, where to look for it."""
+    chart: Chart | None = None
+    blame: Blame | None = None
+    """Which of `columns` are at fault in each flagged row, if not all."""
+    scores: Scores | None = None
 
     @property
     def flagged(self) -> int:
+        """How many rows are flagged."""
         return self.flags.count if self.flags else 0
 
-
-def united(parts: Sequence[Flags]) -> Flags | None:
-    """The rows that any of the parts flags, each once and at its worst."""
-    if len(parts) < 2:
-        return parts[0] if parts else None
-    if any(part.source is not parts[0].source for part in parts):
-        return max(parts, key=lambda part: part.count)  # an engine's examples cannot be matched up
-    is_flagged = np.zeros(parts[0].source.row_count, bool)
-    for part in parts:
-        is_flagged[part.rows] = True
-    rows = true_positions(is_flagged)
-    if not any(part.badness[:].any() for part in parts):
-        return parts[0].source.root.flags(rows)
-    worst = np.full(len(is_flagged), -np.inf)
-    for part in parts:
-        worst[part.rows] = np.fmax(worst[part.rows], part.badness[:])
-    return Flags(len(rows), parts[0].source, rows, worst[rows])
-
-
-def blaming(parts: Mapping[str, Ints]) -> Callable[[int], list[str]]:
-    """`at_fault` for rows flagged column by column. Each part's rows must ascend."""
-
-    def holds(rows: Ints, row: int) -> bool:
-        at = int(np.searchsorted(rows, rows.dtype.type(row)))  # any other type would copy the rows
-        return at < len(rows) and bool(rows[at] == row)
-
-    return lambda row: [name for name, rows in parts.items() if holds(rows, row)]
+    def columns_at_fault(self, rows: Ints) -> list[list[str]]:
+        """For some of the flagged rows, the columns at fault in each, the likeliest first."""
+        if self.blame is None:
+            return [list(self.columns)] * len(rows)
+        with np.errstate(all="ignore"):
+            return self.blame.columns_of(rows)

@@ -9,11 +9,14 @@ from functools import partial
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import InputError, NotApplicable, PreconditionFailed, TooFew
-from dq_outliers.rules.base import Rule, Task
+from dq_outliers.rules.base import Rule, Task, raise_as_finding
 from dq_outliers.rules.finding import Finding
 
 Progress = Callable[[int], None]
 """Called with the number of tasks in all, each time one is done."""
+
+_LONGEST_ERROR = 500
+"""Characters of a crash's message that are quoted. The debug log has the rest."""
 
 _log = logging.getLogger("dq_outliers")
 
@@ -21,6 +24,7 @@ _log = logging.getLogger("dq_outliers")
 def judge(
     rules: Sequence[Rule], table: Table, progress: Progress | None = None
 ) -> list[tuple[Rule, Finding]]:
+    """Every finding of some rules on a table, beside its rule, in the rules' order."""
     tasks = [(rule, task) for rule in rules for task in _tasks(rule, table)]
 
     def carry_out(task: Task) -> Finding:
@@ -41,7 +45,7 @@ def _tasks(rule: Rule, table: Table) -> list[Task]:
     try:
         return rule.tasks(table) or [Task([], nothing_to_judge)]
     except Exception as error:
-        return [Task(rule.columns or [], partial(_crash, rule.columns or [], error))]
+        return [Task(rule.columns or [], partial(raise_as_finding, error))]
 
 
 def _finding(task: Task) -> Finding:
@@ -64,5 +68,5 @@ def _crash(columns: Sequence[str], error: Exception) -> Finding:
     return Finding(
         "error",
         columns,
-        f"The rule crashed with {type(error).__name__}: {wording.quoting(str(error)[:500])}",
+        f"The rule crashed with {type(error).__name__}: {wording.quoting(str(error)[:_LONGEST_ERROR])}",
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from dq_outliers.engines.table import Condition
+from dq_outliers.engines.predicates import Condition, InRange, IsIn
 from dq_outliers.engines.types import label_text, to_python
 
 
@@ -82,10 +82,11 @@ Where = dict[
 
 
 def conditions(where: Mapping[str, Any] | None) -> tuple[Condition, ...]:
+    """A rule's `where` as predicates."""
     return tuple(
-        Condition(name, (), wanted.min, wanted.max)
+        InRange(name, wanted.min, wanted.max)
         if isinstance(wanted, Between)
-        else Condition(name, tuple(_one_or_many(wanted)))
+        else IsIn(name, tuple(_one_or_many(wanted)))
         for name, wanted in (where or {}).items()
     )
 

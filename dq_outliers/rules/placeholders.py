@@ -12,18 +12,18 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
-from dq_outliers.engines.memory.blocks import BLOCK, map_blocks, positions_where
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.arrays import Column
+from dq_outliers.engines.row_statistics import MatchingText
+from dq_outliers.engines.table import LocalTable
 from dq_outliers.engines.text import NUMBER_PATTERN, arrow_strings, matches_regex
 from dq_outliers.engines.types import ORDERED, to_python
 from dq_outliers.numerics.arrays import Bools, Floats, Ints, sample_positions, sorted_value_counts
-from dq_outliers.numerics.chunks import chunks
 
 _PLACEHOLDER_TEXT = (
     r"(?i)^(|n/a|n\.a\.?|#n/a|null|\(null\)|<null>|nan|nat|<na>|\\n|undefined|unknown|missing|"
@@ -109,6 +109,8 @@ _MAX_MEAN_ERRORS = 1.5
 """At the mean, the spike is within this many standard errors of the mean of the other values."""
 
 # Ambiguous text.
+_CONTEXT_ROWS = 130_000
+"""The sample from which a text column's other values are taken. More would only be slower."""
 _CONTEXT_VALUES = 20_000
 """Distinct values sampled to judge ambiguous text by. More are more representative, and slower."""
 _MIN_NUMERIC_SHARE = 0.9
@@ -182,10 +184,12 @@ class _Extreme(NamedTuple):
         return self.nearest - self.value
 
 
-def suspects_in(column: Column) -> list[Suspect]:
+def suspects_in(table: LocalTable, name: str) -> list[Suspect]:
     """The values in a column that seem to be placeholders for missing values."""
+    column = table.column(name)
     if column.type.kind == "text":
-        return _in_text(column)
+        candidates = table.get(MatchingText(name, f"{_PLACEHOLDER_TEXT}|{_AMBIGUOUS_TEXT}"))
+        return _in_text(column, candidates) if candidates else []
     if column.type.kind in ORDERED:
         return _in_ordered(column)
     return []
@@ -214,8 +218,7 @@ def _in_ordered(column: Column) -> list[Suspect]:
 
 
 def _as_written(column: Column, value: float) -> Any:
-    rows = positions_where(lambda block: column.floats(block) == value, len(column))
-    return column.cell(int(rows[0]))
+    return column.cell(int(np.argmax(column.floats() == value)))
 
 
 def _is_customary(column: Column, value: float) -> bool:
@@ -350,11 +353,9 @@ def _imputed_value(values: Floats, counts: Ints) -> float | None:
     below, above = int(counts[:mode].sum()), int(counts[mode + 1 :].sum())
 
     def moment_about_mode(power: int) -> float:
-        total = sum(
-            float(counts[chunk] @ (values[chunk] - values[mode]) ** power)
-            for chunk in chunks(len(values))
-        )
-        return total / (below + above)
+        offsets = values - values[mode]
+        offsets **= power
+        return float(np.einsum("i,i", counts, offsets)) / (below + above)
 
     mean_offset = moment_about_mode(1)
     standard_error = np.sqrt((moment_about_mode(2) - mean_offset * mean_offset) / (below + above))
@@ -363,17 +364,11 @@ def _imputed_value(values: Floats, counts: Ints) -> float | None:
     return float(values[mode]) if is_at_median or is_at_mean else None
 
 
-def _in_text(column: Column) -> list[Suspect]:
-    def candidates_in(block: slice) -> list[Any]:
-        values = column.take(block).codes().values
-        text = pc.utf8_trim_whitespace(arrow_strings(values))
-        return list(values[matches_regex(text, f"{_PLACEHOLDER_TEXT}|{_AMBIGUOUS_TEXT}")])
-
-    candidates = list(dict.fromkeys(chain.from_iterable(map_blocks(candidates_in, len(column)))))
-    if not candidates:
-        return []
+def _in_text(column: Column, candidates: list[Any]) -> list[Suspect]:
     # Ambiguous text is judged by the column's other values, which a sample shows well enough.
-    context = column.take(sample_positions(len(column), BLOCK)).codes().values[:_CONTEXT_VALUES]
+    context = (
+        column.take(sample_positions(len(column), _CONTEXT_ROWS)).codes().values[:_CONTEXT_VALUES]
+    )
     values = np.array(list(dict.fromkeys([*candidates, *np.asarray(context, object)])), object)
     is_placeholder = _is_placeholder_text(pc.utf8_trim_whitespace(arrow_strings(values)))
     return [Suspect(to_python(value), sure=True) for value in values[is_placeholder]]

@@ -1,8 +1,8 @@
-"""What the learned rules share: a count judged against a share that good batches had."""
+"""What the `usual_` rules share: a count, tested against the share that good batches had."""
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -13,13 +13,14 @@ from dq_outliers.rules.options import Chance, Positive
 Weight = Annotated[
     Positive,
     Field(
-        description="How many rows' worth of evidence the learned shares are: the rows"
-        " seen, or fewer"
-        " if good batches differed. Lower is more tolerant."
+        description="The effective sample size of the learned shares: the rows seen, or fewer if"
+        " good batches differed. Lower is more tolerant."
     ),
 ]
+
 _SUREST_COUNT = 300
-"""No share is taken as known to better than one part in the root of this, however many rows."""
+"""No share is trusted further than a count of this size would show it: to about 6% of itself. With
+a higher cap, huge batches would fail on changes too small to matter."""
 
 
 class UsualRule(Rule):
@@ -31,7 +32,17 @@ class UsualRule(Rule):
         default=0.0001, description="The chance that a good batch breaches this rule."
     )
 
-    def most(self, size: int, share: float, weight: float, tests: int = 1) -> int:
-        """The greatest count that a good batch of this size would have."""
-        weight = min(weight, _SUREST_COUNT / max(min(share, 1 - share), 1e-12))
+    def upper_bound(self, size: int, share: float, weight: float, tests: int = 1) -> int:
+        """The greatest count that a good batch of this size would have, in one of so many tests."""
+        if rarer := min(share, 1 - share):
+            weight = min(weight, _SUREST_COUNT / rarer)
         return beta_binomial_upper_bound(int(size), share, weight, self.alpha / tests)
+
+    @property
+    def test_count(self) -> int:
+        """How many times `alpha` is spent on a batch: once for each column."""
+        return len(self.columns or ())
+
+    def beyond_doubt(self) -> Self:
+        """The same rule with `alpha` squared, which even the oddest of many good batches keeps."""
+        return self.model_copy(update={"alpha": self.alpha**2})

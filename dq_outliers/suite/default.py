@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import open_table
 from dq_outliers.rules.audits.constant_columns import ConstantColumns
 from dq_outliers.rules.audits.disguised_missing import DisguisedMissing
@@ -23,7 +22,10 @@ from dq_outliers.suite.suite import Suite
 def default_suite(data: Any = None, name: str = "default") -> Suite:
     """`Outliers` and the audits that need no configuration. Only what is surely wrong fails.
 
-    Given a table that is not in memory, it leaves out the rules that cannot run where that is.
+    Args:
+        data: The table to be judged. If it is on an engine, the rules that would have to fetch
+            its rows are left out.
+        name: What reports call the suite.
     """
     rules = [
         FileStructure(),
@@ -38,5 +40,5 @@ def default_suite(data: Any = None, name: str = "default") -> Suite:
         SlippedColumns(severity="warn"),
         Outliers(severity="warn"),
     ]
-    in_memory = data is None or isinstance(open_table(data), MemoryTable)
-    return Suite([rule for rule in rules if in_memory or rule.reach == "engine"], name)
+    in_memory = data is None or open_table(data).local is not None
+    return Suite([rule for rule in rules if in_memory or rule.execution == "pushdown"], name)

@@ -1,73 +1,138 @@
-"""What the data docs show of a result beyond its message: the worst rows and a chart."""
+"""Takes from the table all that reports will show, so that a run need never return to it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any, Literal
 
 from dq_outliers import wording
-from dq_outliers.status import ALARMS
-from dq_outliers.validation.result import Origin, Result
-from dq_outliers.validation.runner import extras
-from dq_outliers.validation.strict_json import jsonable
+from dq_outliers.engines.table import Table
+from dq_outliers.rules.finding import Finding
+from dq_outliers.validation.incidents import columns_at_fault, incidents_among
+from dq_outliers.validation.outcome import Outcome
+from dq_outliers.validation.profiles import Profiles, WholeProfiles, excerpt_of, profile_table
+from dq_outliers.validation.result import FlaggedRows, Result, is_shown
+from dq_outliers.validation.run import Run
+from dq_outliers.validation.runner import optional
+from dq_outliers.validation.settings import Settings
 
-_ROWS = 8
-_COLUMNS = 6
+Extra = Literal["profiles", "flagged_rows"]
+"""What a run keeps only if asked, since it takes a pass over every column or every flagged row."""
+
 _CHARTS = 24
+"""Results that get a chart and example rows. More would slow a failing run, and enlarge its page."""
+_EXAMPLE_ROWS, _EXAMPLE_COLUMNS, _EXAMPLE_DIGITS = 8, 6, 10
+_MOST_AT_FAULT = 10
+"""Columns that are named for one flagged row."""
 
 
-def details_of(results: Sequence[Result], first: Sequence[int] = ()) -> list[dict[str, Any]]:
-    """One entry a result. Only so many get a chart, beginning with the places in `first`."""
-    shown = [
-        place
-        for place, one in enumerate(results)
-        if one.origin and (one.status in ALARMS or one.accepted)
+def make_run(
+    outcomes: Sequence[Outcome], table: Table, settings: Settings, keep: Collection[Extra] = ()
+) -> Run:
+    """The run of some outcomes on a table. Call it within `validating`."""
+    results = detailed_results(outcomes, settings, keep)
+    return Run(
+        settings.name, table.row_count, results, profiles_for(table, results, settings, keep)
+    )
+
+
+def profiles_for(
+    table: Table, results: Sequence[Result], settings: Settings, keep: Collection[Extra]
+) -> Profiles:
+    """Profiles of the whole table if they are to be kept, and otherwise of an excerpt."""
+    if "profiles" not in keep:
+        return excerpt_of(table, results, settings.redact)
+    first = columns_at_fault(incidents_among(results))
+    return WholeProfiles(profile_table(table, first, settings.redact))
+
+
+def detailed_results(
+    outcomes: Sequence[Outcome], settings: Settings, keep: Collection[Extra] = ()
+) -> list[Result]:
+    """The results with their charts and example rows, and perhaps with every flagged row."""
+    results = [outcome.result for outcome in outcomes]
+    by_table: dict[Table, list[int]] = defaultdict(list)
+    for place in _places_to_chart(outcomes):
+        by_table[outcomes[place].table].append(place)
+    for table, places in by_table.items():
+        makers = [partial(_illustrated, outcomes[place], settings.redact) for place in places]
+        for place, illustrated in zip(places, optional(table, makers), strict=True):
+            results[place] = illustrated or results[place]
+    if "flagged_rows" not in keep:
+        return results
+    return [
+        _with(result, flagged_rows=_flagged_rows(outcome.finding, settings.redact))
+        for result, outcome in zip(results, outcomes, strict=True)
     ]
-    charted = set(
-        list(dict.fromkeys(place for place in [*first, *shown] if place in shown))[:_CHARTS]
+
+
+def _places_to_chart(outcomes: Sequence[Outcome]) -> list[int]:
+    """The lead of each incident, the other alarms, and then any that cost no query."""
+    alarms = [place for place, one in enumerate(outcomes) if is_shown(one.result)]
+    if len(alarms) > _CHARTS:
+        incidents = incidents_among([outcome.result for outcome in outcomes])
+        alarms = [*(incident.results[0] for incident in incidents), *alarms]
+    free = (at for at, one in enumerate(outcomes) if one.finding.chart and one.table.local)
+    return list(dict.fromkeys([*alarms, *free]))[:_CHARTS]
+
+
+def _with(result: Result, **details: Any) -> Result:
+    return replace(result, details=replace(result.details, **details))
+
+
+def _illustrated(outcome: Outcome, redact: bool) -> Result:
+    result, finding, _ = outcome
+    chart = finding.chart.data() if finding.chart and not redact else None
+    return _with(
+        result, chart=chart, examples=_examples(finding, redact) if is_shown(result) else None
     )
-    details: list[dict[str, Any]] = [{} for _ in results]
-    for place, result in enumerate(results):
-        if not (origin := result.origin):
-            continue
-        if origin.rule.assumes_normality and result.evaluated:
-            details[place]["assumes_normality"] = True
-        if place in charted:
-            details[place]["chart"] = chart_of(result)
-            details[place]["examples"] = _examples(origin)
-    return details
 
 
-def chart_of(result: Result) -> Any:
-    origin = result.origin
-    return (
-        jsonable(extras(origin.table, [origin.finding.chart])[0])
-        if origin and not origin.redact
-        else None
-    )
-
-
-def _examples(origin: Origin) -> dict[str, Any] | None:
+def _examples(finding: Finding, redact: bool) -> dict[str, Any] | None:
     """Only the key and the columns at fault, never whole records."""
-    finding, flags = origin.finding, origin.finding.flags
+    flags = finding.flags
     if not flags or not len(flags.rows):
         return None
-    source, rows = flags.source, flags.rows[flags.worst(_ROWS)].tolist()
-    at_fault = [finding.columns_at_fault(row) for row in rows]
-    blamed = {name for names in at_fault for name in names}
-    columns = [name for name in source.names if name in blamed and not origin.redact][:_COLUMNS]
-    key = [name for name in source.row_names.key if name not in columns]
+    source, names, rows = (
+        flags.source,
+        flags.source.row_names,
+        flags.rows[flags.worst(_EXAMPLE_ROWS)],
+    )
+    at_fault = finding.columns_at_fault(rows)
+    blamed = set() if redact else set(chain(*at_fault))
+    columns = [name for name in source.names if name in blamed][:_EXAMPLE_COLUMNS]
+    key = [name for name in names.key if name not in columns]
+    cells = [source.column(name).cells(rows) for name in columns]
     return {
-        "noun": source.row_names.noun if source.positional else None,
-        "key": jsonable(key),
-        "columns": jsonable(columns),
+        "noun": names.noun if names.positional else None,
+        "key": key,
+        "columns": columns,
         "rows": [
             {
-                "place": source.row_names.place(row),
-                "key": source.row_names.keys(row, key),
-                "cells": [wording.plain(source.column(name).cell(row), 10) for name in columns],
-                "bad": [name in names for name in columns],
+                "place": names.place(row),
+                "key": [names.key_text(row, name) for name in key],
+                "cells": [wording.plain(column[at], _EXAMPLE_DIGITS) for column in cells],
+                "bad": [name in at_fault[at] for name in columns],
             }
-            for row, names in zip(rows, at_fault, strict=True)
+            for at, row in enumerate(rows.tolist())
         ],
     }
+
+
+def _flagged_rows(finding: Finding, redact: bool) -> FlaggedRows | None:
+    if not (flags := finding.flags):
+        return None
+    source, names = flags.source, flags.source.row_names
+    at_fault = [columns[:_MOST_AT_FAULT] for columns in finding.columns_at_fault(flags.rows)]
+    shown = [] if redact else [*names.key, *set(chain(*at_fault))]
+    return FlaggedRows(
+        names.noun,
+        list(names.key),
+        names.numbers(flags.rows).tolist() if names.positional else None,
+        at_fault,
+        {name: source.column(name).cells(flags.rows) for name in shown if source.has(name)},
+    )

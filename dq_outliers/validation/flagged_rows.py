@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import csv
 import io
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,50 +15,41 @@ from dq_outliers.validation.run import Run
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d")
 
 
-def flagged_rows(run: Run) -> str:
-    """A line for each row: where it is, its key, the cells at fault, and why. Never whole records."""
-    rows: dict[Any, dict[str, Any]] = defaultdict(lambda: {"cells": {}, "reasons": []})
-    noun = "row"
-    key: Sequence[str] = []
-    for result in run.results:
-        if not result.origin or not (flags := result.origin.finding.flags):
+@dataclass
+class _Line:
+    place: int | None
+    cells: dict[str, Any] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=list)
+
+
+def flagged_rows_csv(run: Run) -> str:
+    """A line for each row: where it is, its key, the cells at fault, and why. Never whole records.
+
+    The run must have been asked to keep its "flagged_rows".
+    """
+    lines: dict[Hashable, _Line] = {}
+    noun, key = "row", list[str]()
+    for number, result in enumerate(run.results):
+        if not (rows := result.details.flagged_rows):
             continue
-        source, finding = flags.source, result.origin.finding
-        noun, key = source.row_names.noun, source.row_names.key
-        at_fault = [list(finding.columns_at_fault(row))[:10] for row in flags.rows.tolist()]
-        shown = (
-            [] if result.origin.redact else [*key, *{name for names in at_fault for name in names}]
-        )
-        cells = {
-            name: source.column(name).cells(flags.rows) for name in shown if name in source.names
-        }
-        places = source.frame.index[flags.rows] if noun != "row" else flags.rows
-        for at, (place, names) in enumerate(
-            zip(np.asarray(places).tolist(), at_fault, strict=True)
-        ):
-            entry = rows[place if source.positional else (id(source), place)]
-            entry["place"] = place if source.positional else None
-            entry["cells"].update(
-                {name: cells[name][at] for name in [*key, *names] if name in cells}
-            )
+        noun, key = rows.noun, rows.key
+        cause = f": {result.headline}" if result.details.is_explained else ""
+        for at, names in enumerate(rows.at_fault):
+            # Without positions, the rows of two results cannot be matched up.
+            place = None if rows.places is None else rows.places[at]
+            line = lines.setdefault((number, at) if place is None else place, _Line(place))
+            line.cells |= {
+                name: rows.cells[name][at] for name in [*key, *names] if name in rows.cells
+            }
             about = f" in {', '.join(names)}" if names else ""
-            entry["reasons"].append(
-                f"{result.rule}{about} ({result.status})"
-                + (f": {result.cause}" if result.cause else "")
-            )
-    columns = list(
-        dict.fromkeys([*key, *(name for entry in rows.values() for name in entry["cells"])])
-    )
+            line.reasons.append(f"{result.rule}{about} ({result.status}){cause}")
+    columns = list(dict.fromkeys([*key, *(name for line in lines.values() for name in line.cells)]))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_inert, [noun, *columns, "reason"]))
-    for entry in sorted(rows.values(), key=lambda entry: entry["place"] or 0):
-        writer.writerow(
-            map(
-                _inert,
-                [entry["place"], *map(entry["cells"].get, columns), "; ".join(entry["reasons"])],
-            )
-        )
+    for line in sorted(lines.values(), key=lambda line: line.place or 0):
+        cells = [line.place, *map(line.cells.get, columns), "; ".join(line.reasons)]
+        writer.writerow(map(_inert, cells))
     return text.getvalue()
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dq_outliers import wording
-from dq_outliers.rules.base import DEFINED, Rule
+from dq_outliers.rules.base import Rule
+from dq_outliers.rules.catalog import catalog
 from dq_outliers.rules.options import Between
 from dq_outliers.validation.settings import Accepted, Settings
 
@@ -34,7 +35,7 @@ def describe(error: ValidationError) -> tuple[Place, str]:
     mistakes = error.errors()
     mistake = next((one for one in mistakes if one["type"] == "extra_forbidden"), mistakes[0])
     place = mistake["loc"]
-    rule = next((one for one in DEFINED.values() if one.__name__ == error.title), None)
+    rule = next((one for one in catalog().values() if one.__name__ == error.title), None)
     owner = f"`{rule.name}`" if rule else "a suite"
     if mistake["type"] == "extra_forbidden":
         return place, _unknown_option(place, owner, rule)

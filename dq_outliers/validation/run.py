@@ -19,20 +19,40 @@ from dq_outliers.files import FilePath
 from dq_outliers.numerics.arrays import Bools
 from dq_outliers.report.outline import RECORD_FORMAT
 from dq_outliers.status import Status, worst
-from dq_outliers.validation.incidents import Incident, incidents_among
-from dq_outliers.validation.result import Result
+from dq_outliers.validation.incidents import Incident, columns_at_fault, incidents_among
+from dq_outliers.validation.profiles import Profiles, WholeProfiles
+from dq_outliers.validation.result import Result, is_shown
+from dq_outliers.validation.strict_json import jsonable
 
 _Frame = TypeVar("_Frame")
 
 
 class Run:
-    def __init__(self, suite: str, row_count: int, results: Sequence[Result]) -> None:
+    """The results of a suite on a table.
+
+    It is plain data: it can be pickled, and nothing that happens to the table later changes it.
+
+    Attributes:
+        suite: The suite's name.
+        row_count: How many rows the table had.
+        results: A `Result` for each rule and column, in the suite's order.
+        docs: This run's page, once data docs are written.
+    """
+
+    def __init__(
+        self,
+        suite: str,
+        row_count: int,
+        results: Sequence[Result],
+        profiles: Profiles | None = None,
+    ) -> None:
         self.suite, self.row_count, self.results = suite, row_count, list(results)
+        self.profiles = profiles or WholeProfiles()
         self.docs: Path | None = None
-        """This run's page, once data docs are written."""
 
     @property
     def status(self) -> Status:
+        """The worst status of the results. If all were skipped, `warn`."""
         status = worst(result.status for result in self.results)
         return "warn" if status == "skip" else status
 
@@ -54,25 +74,36 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         """`to_dict` with all that the data docs show: example rows, chart data and profiles."""
-        from dq_outliers.validation.details import details_of
-        from dq_outliers.validation.profiles import profiles_of
-
         record = self.to_dict()
-        leads = [incident.results[0] for incident in self.incidents]
-        for result, details in zip(record["results"], details_of(self.results, leads), strict=True):
-            result.update(details)
-        origins = [result.origin for result in self.results if result.origin]
-        record["profiles"] = []
-        if origins:
-            at_fault = [name for incident in self.incidents for name in incident.columns[:3]]
-            table = max(origins, key=lambda origin: origin.table.row_count).table
-            record["profiles"] = profiles_of(
-                table, at_fault, any(origin.redact for origin in origins)
-            )
-        return record
+        for entry, result in zip(record["results"], self.results, strict=True):
+            details = result.details
+            if details.assumes_normality and result.evaluated:
+                entry["assumes_normality"] = True
+            if is_shown(result) and (details.chart or details.examples):
+                entry.update(chart=jsonable(details.chart), examples=jsonable(details.examples))
+        return record | {"profiles": self._finished_profiles().listed([])}
+
+    def _finished_profiles(self) -> Profiles:
+        if not isinstance(self.profiles, WholeProfiles):
+            self.profiles = WholeProfiles(self.profiles.listed(columns_at_fault(self.incidents)))
+        return self.profiles
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An excerpt holds whole rows, which must not travel with a run.
+        return vars(self) | {"profiles": self._finished_profiles()}
 
     def split(self, data: _Frame) -> tuple[_Frame, _Frame]:
-        """The rows that no rule flagged, and the others, by position in the table that was judged."""
+        """Set the flagged rows apart.
+
+        Args:
+            data: The table that was judged, or another in memory with the same rows in the same order.
+
+        Returns:
+            The rows that no rule flagged, and the others.
+
+        Raises:
+            InputError: If the run was on an engine, whose rows have no positions.
+        """
         frame: Any = data
         if not hasattr(frame, "__len__") or any(
             r.flagged > len(r.all_rows()) for r in self.results
@@ -92,14 +123,25 @@ class Run:
         return frame.filter(~flagged), frame.filter(flagged)
 
     def write_docs(self, folder: FilePath = "data_docs") -> Path:
-        """Add this run to a data docs site, and give the path of its page."""
+        """Add this run to a data docs site.
+
+        Args:
+            folder: The site, which is created if need be.
+
+        Returns:
+            The path of the run's page.
+        """
         from dq_outliers.report.site import add_run
 
         self.docs = add_run(folder, self.record())
         return self.docs
 
     def to_html(self, path: FilePath | None = None) -> str:
-        """The run as one page that needs no other file. With a path, it is saved there too."""
+        """The run as one page that needs no other file.
+
+        Args:
+            path: Where to save it too, if anywhere.
+        """
         from dq_outliers.report.pages import single_page
 
         return single_page(self.record(), path)
@@ -127,4 +169,4 @@ class Run:
         return notebook_view(self.record())
 
     def __deepcopy__(self, memo: Any) -> Run:
-        return self  # hosts copy their results, and a run holds on to its table
+        return self  # GX copies its results often, and a copy would first work out the profiles

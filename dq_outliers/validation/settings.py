@@ -25,12 +25,15 @@ class Accepted(Value):
     until: dt.date = Field(description="The last day on which it is.")
 
     def covers(self, rule: str, columns: Sequence[str]) -> bool:
+        """Whether this is an acceptance of a finding by that rule in those columns."""
         return rule == self.rule and (
             self.columns is None or (bool(columns) and set(columns) <= set(self.columns))
         )
 
 
 class Settings(Value):
+    """What a suite says besides its rules."""
+
     name: str = Field(
         default="suite", min_length=1, max_length=200, description="What reports call the suite."
     )

@@ -14,7 +14,7 @@ from dq_outliers.engines.types import to_python
 
 
 def jsonable(value: Any) -> Any:
-    """Dates become ISO text, and what is not a finite number becomes null."""
+    """A value as strict JSON. Dates become ISO text, and what is not a finite number becomes null."""
     value = to_python(value)
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None

@@ -53,7 +53,7 @@ class Codes(NamedTuple):
     """The distinct values, in order of first appearance."""
 
 
-class Column:
+class PandasColumn:
     """A pandas column with its inferred type. Each conversion is made only when it is asked for."""
 
     def __init__(self, series: pd.Series) -> None:
@@ -94,7 +94,7 @@ class Column:
         largest = np.fmax.reduce(np.abs(self.absolute_floats()), initial=0)
         return bool(largest >= _FLOAT_INTEGER_LIMIT)
 
-    def take(self, rows: slice | Ints) -> Column:
+    def take(self, rows: slice | Ints) -> PandasColumn:
         """A view of some rows, which keeps the whole column's type and units."""
         return _ColumnSubset(self, rows)
 
@@ -185,7 +185,7 @@ class Column:
         sample = self.take(sample_positions(len(self), _CARDINALITY_SAMPLE))
         return len(sample.codes().values) > _MAX_LOW_CARDINALITY
 
-    def differs(self, other: Column) -> Bools:
+    def differs(self, other: PandasColumn) -> Bools:
         """Where two columns of one kind differ. Missing values are equal to each other."""
         if self.type.integer and other.type.integer:
             if all(isinstance(column.series.dtype, np.dtype) for column in (self, other)):
@@ -255,7 +255,7 @@ class Column:
             return self.series
         return self._original.astype(object).where(~self.missing(), None)
 
-    def _values_differ(self, other: Column) -> Bools:
+    def _values_differ(self, other: PandasColumn) -> Bools:
         """Compare as numbers, or as dates or durations of one resolution."""
         dtype = self.series.dtype
         if dtype == other.series.dtype and dtype.kind in "mM":
@@ -270,7 +270,7 @@ class Column:
             unequal &= ~(pd.isna(left) & pd.isna(right))
         return unequal
 
-    def _cells_differ(self, other: Column) -> Bools:
+    def _cells_differ(self, other: PandasColumn) -> Bools:
         """Compare through pandas, which is exact for any dtype, and slower."""
         left, right = self._exact_cells(), other._exact_cells()
         if left.dtype != right.dtype or left.dtype == object:
@@ -281,10 +281,10 @@ class Column:
         return differs
 
 
-class _ColumnSubset(Column):
+class _ColumnSubset(PandasColumn):
     """Some rows of a parent column. It takes from the parent only what is asked of it."""
 
-    def __init__(self, parent: Column, rows: slice | Ints) -> None:
+    def __init__(self, parent: PandasColumn, rows: slice | Ints) -> None:
         self._parent = parent
         self._rows = rows
         self.units = parent.units

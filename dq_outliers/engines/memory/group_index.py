@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dq_outliers.engines.memory.blocks import BLOCK, fill_blocks, map_blocks
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.column import PandasColumn
 from dq_outliers.engines.memory.threads import map_threads
 from dq_outliers.numerics.arrays import Floats, Ints, Reader, true_runs
 from dq_outliers.numerics.chunks import chunks, position_type
@@ -28,7 +28,7 @@ Lower makes those counts take more memory; higher leaves fewer blocks to share a
 """
 
 
-def combined_codes(columns: Sequence[Column]) -> Ints:
+def combined_codes(columns: Sequence[PandasColumn]) -> Ints:
     """Number the distinct rows of these columns from 0. Missing values are equal to each other."""
     codes = _column_codes(columns[0])
     for column in columns[1:]:
@@ -36,7 +36,7 @@ def combined_codes(columns: Sequence[Column]) -> Ints:
     return codes
 
 
-def refined(codes: Ints, column: Column) -> Ints:
+def refined(codes: Ints, column: PandasColumn) -> Ints:
     """Number the distinct pairs of an existing code and the value in one more column."""
     column_codes = _column_codes(column)
     code_count = np.int64(column_codes.max(initial=0)) + 1
@@ -49,7 +49,7 @@ def refined(codes: Ints, column: Column) -> Ints:
     return np.asarray(pd.factorize(pairs)[0], position_type(len(pairs)))
 
 
-def _column_codes(column: Column) -> Ints:
+def _column_codes(column: PandasColumn) -> Ints:
     """Number the distinct values from 0. Missing values get a code of their own."""
     if column.type.integer and column.raw(slice(0, 1)).dtype.kind == "i":
         dense = _dense_ranks(column.raw())

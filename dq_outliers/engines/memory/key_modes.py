@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_outliers.engines.memory.blocks import fill_blocks, positions_where
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.column import PandasColumn
 from dq_outliers.engines.memory.group_index import GroupIndex, first_rows
 from dq_outliers.numerics.arrays import Bools, Floats, Ints
 
@@ -28,7 +28,7 @@ class KeyModes:
         self._key_count = int(codes.max()) + 1
         self._first_rows = first_rows(codes, self._key_count)
 
-    def differs_from_mode(self, column: Column) -> Bools:
+    def differs_from_mode(self, column: PandasColumn) -> Bools:
         """Whether each cell differs from its key's mode. Missing cells never do.
 
         Where a key has no single mode, all its values differ.

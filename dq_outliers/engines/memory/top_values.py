@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 
 from dq_outliers.engines.memory.blocks import BLOCK, fill_blocks, positions_where
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.column import PandasColumn
+from dq_outliers.engines.statistics import ValueCounts
 from dq_outliers.engines.types import to_python
 from dq_outliers.numerics.arrays import Ints, count_codes, sorted_value_counts, top_positions
-
-ValueCounts = list[tuple[Any, int]]
-"""Pairs of a value and its count, most frequent first."""
 
 _HASHED_ROWS = BLOCK // 4
 """Rows hashed at once. More push their text out of the processor's cache; fewer add Python calls."""
 
 
-def top_values(column: Column, k: int) -> ValueCounts:
+def top_values(column: PandasColumn, k: int) -> ValueCounts:
     """The `k` most frequent values. Ties go to the lowest number, or else to the first seen."""
     if column.type.kind == "number" and not (
         column.type.integer and column.exceeds_float_precision
@@ -33,7 +31,7 @@ def top_values(column: Column, k: int) -> ValueCounts:
     return _by_codes(column, k)
 
 
-def top_values_by_group(column: Column, groups: Sequence[Ints], k: int) -> list[ValueCounts]:
+def top_values_by_group(column: PandasColumn, groups: Sequence[Ints], k: int) -> list[ValueCounts]:
     """The `k` most frequent values within each group, where a group is given as its rows."""
     codes, values = column.codes()
     tops = []
@@ -44,19 +42,19 @@ def top_values_by_group(column: Column, groups: Sequence[Ints], k: int) -> list[
     return tops
 
 
-def _by_sorting(column: Column, k: int) -> ValueCounts:
+def _by_sorting(column: PandasColumn, k: int) -> ValueCounts:
     ordered = np.sort(column.absolute_floats())
     values, counts = sorted_value_counts(ordered[: np.searchsorted(ordered, np.nan)])
     return [(float(values[i]), int(counts[i])) for i in top_positions(counts, k)]
 
 
-def _by_codes(column: Column, k: int) -> ValueCounts:
+def _by_codes(column: PandasColumn, k: int) -> ValueCounts:
     codes, values = column.codes()
     codes += 1  # so that missing values are counted at 0
     return _most_frequent(values, count_codes(codes, len(values) + 1)[1:], k)
 
 
-def _by_sorted_hashes(column: Column, k: int) -> ValueCounts | None:
+def _by_sorted_hashes(column: PandasColumn, k: int) -> ValueCounts | None:
     """Count exactly only the rows with the most frequent hashes. None if that may miss a value."""
     hashes = fill_blocks(
         lambda block: column.take(block).hashes(), len(column), np.uint64, _HASHED_ROWS

@@ -1,221 +1,225 @@
-"""Statistics of a column that is in memory."""
+"""Passes over the finite values of a column in memory, or over values made from them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dq_outliers.caching import cached_attribute
+from dq_outliers.engines.expressions import Distances, StrictlyBetween, Values
 from dq_outliers.engines.memory.blocks import map_blocks, positions_where
-from dq_outliers.engines.numbers import MeanAndDeviation, Numbers, Summary, badness, frozen, shared
-from dq_outliers.engines.table import Flags
-from dq_outliers.numerics.arrays import Bools, Floats, Ints, LazyArray, finite_values
+from dq_outliers.engines.memory.column import PandasColumn
+from dq_outliers.engines.statistics import Extent
+from dq_outliers.numerics.arrays import Bools, Floats, Ints, sorted_finite
 from dq_outliers.numerics.moments import Moments
-from dq_outliers.numerics.selection import distance_of_rank, select
+from dq_outliers.numerics.selection import consecutive_runs, distance_of_rank, select
 from dq_outliers.numerics.sequential_esd import Tails
 
-if TYPE_CHECKING:
-    from dq_outliers.engines.memory.table import MemoryTable
-
-Beside = Callable[[Floats], Floats]
-"""Arranges one number a group to meet some of the values."""
+PerGroup = Callable[[Floats], Floats]
+"""Takes one number for each group, and gives what lines up with the values at hand."""
 
 _SORTED_BELOW = 20_000
+"""Fewer values are simply sorted. Selection's own overhead is about that of sorting so many."""
+_MOST_SELECTIONS = 3
+"""Each selection is a pass over the values, and sorting them costs about four."""
+_MOST_COUNTED_BOUNDS = 60
+"""For more bounds than this, sorting the values is cheaper than comparing them with each."""
+_WHOLE_WITHIN_DEPTHS, _WHOLE_UP_TO = 32, 2_000
+"""A sample this many times as long as the tails asked for, or this short, is handed over whole.
+That spares a second request, and costs a little in each step of the test."""
 
 
-class MemoryNumbers(Numbers):
-    """Arrays live only as long as this object; the table keeps just the statistics."""
+class MemoryValues(ABC):
+    """The values that an expression stands for. NaN marks a row that takes no part.
 
-    table: MemoryTable
+    It keeps a sorted copy once one is made, so the table refers to it only weakly.
+    """
 
-    def __init__(self, table: MemoryTable, name: str) -> None:
-        self.table, self.name, self._column = table, name, table.column(name)
-        self.units = self._column.units
-        self.key, self.known = name, table.known
-        self._parent: Self | None = None
-        self._change: Callable[[Floats, Beside], Floats] = lambda values, _: values
-        # Of the parent, these are the distances from a centre, or the values above a floor.
-        self._centre: Floats | None = None
-        self._floor: Floats | None = None
+    def __init__(self, column: PandasColumn, values: Values, parent: Self | None) -> None:
+        self._column, self._values, self._parent = column, values, parent
+        self.known_extent: Extent | None = None
+
+    @abstractmethod
+    def total(self, term: Callable[[Floats, PerGroup], Floats], squared: bool = False) -> Floats:
+        """Each group's sum of a term, or of its square. `term` is given a block of values."""
+
+    @abstractmethod
+    def count_where(self, test: Callable[[Floats, PerGroup], Bools]) -> Ints:
+        """How many values of each group pass a test, which must be false of NaN."""
+
+    @abstractmethod
+    def order_statistics(self, ranks: Ints) -> Floats:
+        """The values at these 0-based ranks."""
+
+    @abstractmethod
+    def count_below(self, bounds: Floats) -> Ints:
+        """How many values are less than each row of bounds."""
+
+    @abstractmethod
+    def tails(self, depth: int) -> list[Tails]:
+        """For each group, at least its `depth` lowest and highest values, and the others' moments."""
+
+    @abstractmethod
+    def rows_outside(self, lower: Floats, upper: Floats) -> Ints:
+        """The positions of the infinities, and of the values past their group's fence."""
+
+    @abstractmethod
+    def _find_extent(self) -> Extent: ...
+
+    @cached_attribute
+    def sorted_values(self) -> Floats:
+        """A copy in which each group's finite values ascend."""
+        return self._sort()
+
+    @abstractmethod
+    def _sort(self) -> Floats: ...
+
+    def extent(self) -> Extent:
+        """How many values are finite and infinite, and the least and greatest finite one."""
+        if self.known_extent is None:
+            self.known_extent = self._find_extent()
+        return self.known_extent
 
     @property
     def count(self) -> Ints:
-        if self._parent and self._centre is not None:
+        """How many values each group has."""
+        if self._parent and isinstance(self._values, Distances):
             return self._parent.count
-        return self.summary().finite
+        return self.extent().finite
 
-    def distances(self, centre: Floats) -> Self:
-        def measure(values: Floats, beside: Beside) -> Floats:
-            distance = values - beside(centre)
+    def _from_parent(self, values: Floats, per_group: PerGroup) -> Floats:
+        """This expression, given a block of the values that it is made from."""
+        if isinstance(self._values, Distances):
+            distance = values - per_group(self._values.centre.array)
             return np.abs(distance, out=distance)
-
-        derived = self._derived(("distances", frozen(centre)), measure)
-        derived._centre = centre
-        return derived
-
-    def between(self, low: Floats, high: Floats) -> Self:
-        def keep(values: Floats, beside: Beside) -> Floats:
-            return np.where((values > beside(low)) & (values < beside(high)), values, np.nan)
-
-        derived = self._derived(("between", frozen([low, high])), keep)
-        derived._floor = low
-        return derived
-
-    def _derived(self, key: Hashable, change: Callable[[Floats, Beside], Floats]) -> Self:
-        derived = type(self)(self.table, self.name)
-        derived.key, derived._parent, derived._change = (self.key, key), self, change
-        return derived
-
-    def _flags(self, rows: Ints, lower: Floats, upper: Floats, groups: Ints | None = None) -> Flags:
-        column = self._column
-
-        def measure(some: slice | Ints) -> Floats:
-            at = 0 if groups is None else groups[some]
-            with np.errstate(all="ignore"):
-                return badness(column.floats(rows[some]), lower[at], upper[at])
-
-        return self.table.flags(rows, LazyArray(measure, len(rows)), groups)
+        assert isinstance(self._values, StrictlyBetween)
+        low, high = per_group(self._values.low.array), per_group(self._values.high.array)
+        return np.where((values > low) & (values < high), values, np.nan)
 
 
-class WholeNumbers(MemoryNumbers):
-    """One group, read in blocks so that long columns are never copied."""
+class UngroupedValues(MemoryValues):
+    """The values of a table without groups, read in blocks so that a long column is not copied."""
+
+    def total(self, term: Callable[[Floats, PerGroup], Floats], squared: bool = False) -> Floats:
+        """The sum of each block's sum."""
+        has_missing = self.count[0] < len(self._column)
+
+        def add(values: Floats) -> float:
+            terms = term(values.compress(~np.isnan(values)) if has_missing else values, np.asarray)
+            return float(np.einsum("i,i", terms, terms) if squared else terms.sum())
+
+        return np.array([sum(self._map(add))])
+
+    def count_where(self, test: Callable[[Floats, PerGroup], Bools]) -> Ints:
+        """The sum of each block's count."""
+        return np.array([sum(self._map(lambda values: np.count_nonzero(test(values, np.asarray))))])
+
+    def order_statistics(self, ranks: Ints) -> Floats:
+        """By selection if they are few and the column is long, and otherwise by sorting."""
+        count, length = int(self.count[0]), len(self._column)
+        if not count:
+            return np.full(ranks.shape, np.nan)
+        if count < _SORTED_BELOW or self._is_sorted:
+            return self.sorted_values[ranks]
+        if self._parent and self._parent._is_sorted and isinstance(self._values, Distances):
+            centre = self._values.centre.array
+            return distance_of_rank(self._parent.order_statistics, self.count, centre, ranks)
+        wanted = np.unique(ranks)
+        runs = consecutive_runs(wanted)
+        if len(runs) > _MOST_SELECTIONS or max(map(len, runs)) > 2:
+            return self.sorted_values[ranks]
+        self._prepare()
+        found = []
+        for run in runs:
+            selected = select(self._read, length, count, run, map_blocks)
+            found.append(self.sorted_values[run] if selected is None else selected)
+        return np.concatenate(found)[np.searchsorted(wanted, ranks)]
+
+    def count_below(self, bounds: Floats) -> Ints:
+        """By comparison if the bounds are few and the column is long, and otherwise by sorting."""
+        is_short = len(self._column) < _SORTED_BELOW
+        if self._is_sorted or is_short or len(bounds) > _MOST_COUNTED_BOUNDS:
+            return np.searchsorted(self.sorted_values, bounds)
+        counts = self._map(lambda values: [np.count_nonzero(values < b) for b in bounds[:, 0]])
+        return np.asarray(np.sum(counts, axis=0, dtype=int).reshape(-1, 1))
+
+    def tails(self, depth: int) -> list[Tails]:
+        """Read off the sorted copy. A test that may go deep gets all the values at once."""
+        ordered = self.sorted_values
+        if len(ordered) <= max(_WHOLE_WITHIN_DEPTHS * depth, _WHOLE_UP_TO):
+            return [Tails(ordered, Moments(0, 0.0, 0.0))]
+        ends = np.concatenate([ordered[:depth], ordered[-depth:]])
+        return [Tails(ends, Moments.of(ordered[depth:-depth]))]
+
+    def rows_outside(self, lower: Floats, upper: Floats) -> Ints:
+        """With no pass at all if the extent shows that there are none."""
+        _, (infinite,), (least,), (greatest,) = self.extent()
+        (low,), (high,) = lower, upper
+        if not (infinite or least < low or greatest > high):
+            return np.zeros(0, int)
+
+        def is_outside(block: slice) -> Bools:
+            values = self._stored[block].astype(float, copy=False)
+            is_past: Bools = (values < low) | (values > high)
+            return is_past | np.isinf(values) if infinite else is_past
+
+        self._prepare()
+        return positions_where(is_outside, len(self._column))
+
+    @property
+    def _is_sorted(self) -> bool:
+        return "sorted_values" in vars(self)
+
+    def _sort(self) -> Floats:
+        return sorted_finite(self._read if self._parent else self._column.raw, len(self._column))
 
     @cached_attribute
-    def _raw(self) -> NDArray[Any]:
+    def _stored(self) -> NDArray[Any]:
         # A column of a row-major frame is scattered, and every pass would pay for that.
         return np.ascontiguousarray(self._column.raw())
 
     def _read(self, rows: slice | Ints) -> Floats:
         if self._parent:
-            return self._change(self._parent._read(rows), np.asarray)
-        values = self._raw[rows].astype(float, copy=False)
-        return np.where(np.isinf(values), np.nan, values) if self.summary().infinite[0] else values
+            return self._from_parent(self._parent._read(rows), np.asarray)
+        values = self._stored[rows].astype(float, copy=False)
+        return np.where(np.isinf(values), np.nan, values) if self.extent().infinite[0] else values
 
     def _prepare(self) -> None:
         """Settle what every block needs before the threads start, or each would compute it."""
         if self._parent:
             self._parent._prepare()
-        elif len(self._raw):
-            self.summary()
+        elif len(self._stored):
+            self.extent()
 
-    def _blocks(self, work: Callable[[Floats], Any]) -> list[Any]:
+    def _map(self, work: Callable[[Floats], Any]) -> list[Any]:
         self._prepare()
-        return map_blocks(lambda block: work(self._read(block)), self.table.row_count)
+        return map_blocks(lambda block: work(self._read(block)), len(self._column))
 
-    @cached_attribute
-    def _sorted(self) -> Floats:
-        values = finite_values(
-            self._read if self._parent else self._column.raw, self.table.row_count
-        )
-        values.sort()
-        return values
-
-    def sorted_as(self, ordered: Floats) -> Self:
-        self._sorted = ordered
-        return self
-
-    @shared
-    def summary(self) -> Summary:
-        read = self._read if self._parent else self._raw.__getitem__
-
-        def summarise(block: slice) -> tuple[Any, ...]:
-            values = read(block)
-            if len(values) and -np.inf < (low := values.min()) <= (high := values.max()) < np.inf:
-                return len(values), 0, low, high
-            infinite = np.count_nonzero(np.isinf(values))
-            values = values[np.isfinite(values)] if infinite else values.astype(float, copy=False)
-            ends = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
-            return len(values) - np.count_nonzero(np.isnan(values)), infinite, *ends
-
+    def _find_extent(self) -> Extent:
         if self._parent:
-            self._prepare()
-        finite, infinite, lows, highs = zip(
-            *map_blocks(summarise, self.table.row_count), strict=True
-        )
-        return Summary(
+            blocks = self._map(_extent_of_block)
+        else:
+            stored = self._stored
+            blocks = map_blocks(lambda block: _extent_of_block(stored[block]), len(stored))
+        finite, infinite, lows, highs = zip(*blocks, strict=True)
+        return Extent(
             np.array([sum(finite)]),
             np.array([sum(infinite)]),
             np.fmin.reduce(lows, dtype=float, keepdims=True),
             np.fmax.reduce(highs, dtype=float, keepdims=True),
         )
 
-    @shared
-    def moments(self) -> MeanAndDeviation:
-        count, _, low, high = (part[0] for part in self.summary())
-        if not count:
-            return MeanAndDeviation(np.array([np.nan]), np.array([np.nan]))
-        gaps = count < self.table.row_count
-        # Squares of very large or very small values leave the range of a float.
-        size = max(-low, high)
-        scale = 1.0 if 1e-100 < size < 1e100 or not size else size
 
-        def summarise(values: Floats) -> Moments:
-            values = values.compress(~np.isnan(values)) if gaps else values
-            if not len(values):
-                return Moments(0, 0.0, 0.0)
-            values = values if scale == 1 else values / scale
-            mean = values.sum() / len(values)
-            centred = values - mean
-            return Moments(len(values), mean, np.sqrt(np.einsum("i,i", centred, centred)))
-
-        whole = Moments.of_parts(self._blocks(summarise))
-        deviation = whole.root / np.sqrt(count - 1) * scale if low < high else 0.0
-        return MeanAndDeviation(np.clip([whole.mean * scale], low, high), np.array([deviation]))
-
-    def at_ranks(self, ranks: Ints) -> Floats:
-        count, length = int(self.count[0]), self.table.row_count
-        if not count:
-            return np.full(ranks.shape, np.nan)
-        if length < _SORTED_BELOW or "_sorted" in vars(self):
-            return self._sorted[ranks]
-        if self._parent and self._centre is not None and "_sorted" in vars(self._parent):
-            return distance_of_rank(self._parent.at_ranks, self.count, self._centre, ranks)
-        wanted = np.unique(ranks)
-        stretches = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
-        if count < _SORTED_BELOW or len(stretches) > 3 or max(map(len, stretches)) > 2:
-            return self._sorted[ranks]
-        self._prepare()
-        found = []
-        for stretch in stretches:
-            values = select(
-                self._read, length, count, int(stretch[0]), int(stretch[-1]), map_blocks
-            )
-            found.append(self._sorted[stretch] if values is None else values)
-        return np.concatenate(found)[np.searchsorted(wanted, ranks)]
-
-    def count_below(self, bounds: Floats) -> Ints:
-        if "_sorted" in vars(self) or len(bounds) > 60 or self.table.row_count < _SORTED_BELOW:
-            return np.searchsorted(self._sorted, bounds)
-        counts = self._blocks(lambda values: [np.count_nonzero(values < b) for b in bounds[:, 0]])
-        return np.asarray(np.sum(counts, axis=0, dtype=int).reshape(-1, 1))
-
-    @shared
-    def count_fractions(self) -> Ints:
-        if self.units.type.integer:
-            return np.zeros(1, int)
-        return np.array([sum(self._blocks(lambda part: np.count_nonzero(np.floor(part) < part)))])
-
-    def tails(self, depth: int) -> list[Tails]:
-        count = int(self.count[0])
-        if count <= max(32 * depth, _SORTED_BELOW // 10):
-            return [Tails(self._sorted, Moments(0, 0.0, 0.0))]
-        ends = np.concatenate([self._sorted[:depth], self._sorted[-depth:]])
-        return [Tails(ends, Moments.of(self._sorted[depth:-depth]))]
-
-    def outside(self, lower: Floats, upper: Floats) -> Flags:
-        _, infinite, least, greatest = (part[0] for part in self.summary())
-        low, high = lower[0], upper[0]
-
-        def is_past(block: slice) -> Bools:
-            values = self._raw[block].astype(float, copy=False)
-            past: Bools = (values < low) | (values > high)
-            return past | np.isinf(values) if infinite else past
-
-        rows: Ints = np.zeros(0, int)
-        if infinite or least < low or greatest > high:
-            self._prepare()
-            rows = positions_where(is_past, self.table.row_count)
-        return self._flags(rows, lower, upper)
+def _extent_of_block(values: NDArray[Any]) -> tuple[Any, ...]:
+    if len(values):
+        low, high = values.min(), values.max()
+        if -np.inf < low <= high < np.inf:  # a NaN or an infinity would show in these
+            return len(values), 0, low, high
+    infinite = np.count_nonzero(np.isinf(values))
+    values = values[np.isfinite(values)] if infinite else values.astype(float, copy=False)
+    low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    return len(values) - np.count_nonzero(np.isnan(values)), infinite, low, high

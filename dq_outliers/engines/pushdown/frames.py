@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,22 @@ import narwhals as nw
 import pandas as pd
 import pyarrow as pa
 
-from dq_outliers.engines.opening import as_pandas
-from dq_outliers.engines.pushdown.source import SCATTER, SPAN, Expr, Form, Rows, Source
+from dq_outliers.engines.frames import as_pandas
+from dq_outliers.engines.pushdown.source import (
+    HASH_MODULUS,
+    HASH_MULTIPLIER,
+    Expr,
+    Form,
+    Rows,
+    Source,
+)
 from dq_outliers.engines.types import FLOAT32, ColumnType
+
+_ONLY_ROWS = "1 as counted"
 
 
 class FrameSource(Source):
-    """Narwhals has no sampling, epoch seconds or local tables for all three, so subclasses do those."""
+    """What narwhals can say to all three. Subclasses add sampling, epoch seconds and local tables."""
 
     def __init__(self, native: Any) -> None:
         self._native = native
@@ -24,14 +34,19 @@ class FrameSource(Source):
         self._places = {name: place for place, name in enumerate(self._dtypes)}
         self.types = {name: _type_of(dtype) for name, dtype in self._dtypes.items()}
 
+    @abstractmethod
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
-        """A native frame of some columns under new names, each as seconds if so marked."""
-        raise NotImplementedError
+        """A native frame of some columns under new names, each as seconds if so marked.
 
+        With none it has a column of its own making, so that counting rows reads no column.
+        """
+
+    @abstractmethod
     def _local(self, small: pd.DataFrame) -> Any:
-        raise NotImplementedError
+        """A small frame as a native one that can be joined with this source."""
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
+        """Picked natively, and then cleaned of NaN and cast."""
         picked = {
             alias: (name, form != "cell" and self.types[name].kind in ("date", "duration"))
             for alias, (name, form) in columns.items()
@@ -43,25 +58,30 @@ class FrameSource(Source):
                 column = nw.when(~column.is_nan()).then(column)
             if form != "cell":
                 column = (column.cast(nw.Int32) if kind == "boolean" else column).cast(nw.Float64)
-            cleaned[alias] = (
-                column.cast(nw.String) if kind in ("text", "empty") and form == "cell" else column
-            )
-        return nw.from_native(self._picked(picked, share)).select(**cleaned)
+            elif kind in ("text", "empty"):
+                column = column.cast(nw.String)
+            cleaned[alias] = column
+        rows = nw.from_native(self._picked(picked, share))
+        return rows.select(**cleaned) if cleaned else rows
 
     def column(self, name: str) -> Expr:
+        """Narwhals' `col`."""
         return nw.col(name)
 
     def literal(self, value: Any) -> Expr:
+        """Narwhals' `lit`."""
         return nw.lit(value, nw.Float64 if isinstance(value, float) or value is None else None)
 
     def when(self, cases: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
+        """Nested, since narwhals chains no conditions."""
         for condition, value in reversed(cases):
             then = nw.when(condition).then(value)
             otherwise = then if otherwise is None else then.otherwise(otherwise)
         return otherwise
 
     def call(self, function: str, *arguments: Any) -> Expr:
-        if function == "joined":
+        """Mostly the expression's method of that name."""
+        if function == "concat":
             return nw.concat_str(arguments)
         first, *others = arguments
         if function in ("as_float", "as_text"):
@@ -69,12 +89,19 @@ class FrameSource(Source):
         return getattr(first, function)(*others)
 
     def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
+        """Added first, so that a literal is repeated for every row."""
         return rows.with_columns(**columns).select(*columns)
 
     def where(self, rows: Rows, condition: Expr) -> Rows:
+        """Narwhals' `filter`."""
         return rows.filter(condition)
 
+    def limit(self, rows: Rows, most: int) -> Rows:
+        """Narwhals' `head`."""
+        return rows.head(most)
+
     def stacked(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
+        """An unpivot of the rows that have any value."""
         rows = rows.filter(
             nw.any_horizontal(*(~nw.col(name).is_null() for name in values), ignore_nulls=True)
         )
@@ -87,48 +114,49 @@ class FrameSource(Source):
     def aggregate(
         self, rows: Rows, keys: Sequence[str], columns: Mapping[str, tuple[str, str]]
     ) -> Rows:
+        """Narwhals' `group_by`, or a `select` without keys."""
         outputs = {
             alias: getattr(nw.col(name), function)() for alias, (function, name) in columns.items()
         }
         return rows.group_by(*keys).agg(**outputs) if keys else rows.select(**outputs)
 
     def join(self, rows: Rows, small: pd.DataFrame, on: Sequence[str]) -> Rows:
+        """The small table is handed to the engine first."""
         other = nw.from_native(self._local(small))
         return rows.join(other, on=list(on)) if on else rows.join(other, how="cross")
 
     def numbered(self, rows: Rows, within: Sequence[str], order: Sequence[str]) -> Rows:
+        """A running count over a window."""
         return rows.with_columns(place=nw.col(within[0]).cum_count().over(*within, order_by=order))
 
     def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame:
+        """Through Arrow."""
         rows = rows.sort(*order, nulls_last=True) if order else rows
         return as_pandas(rows.collect(backend="pyarrow").to_native())
 
 
 class PolarsSource(FrameSource):
+    """A Polars `LazyFrame`."""
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         import polars as pl
 
         def pick(name: str, as_seconds: bool) -> Any:
             column, kind = pl.nth(self._places[name]), self.types[name].kind
+            if as_seconds and kind == "date":
+                return column.dt.epoch("us") / 1e6
             if as_seconds:
-                return (
-                    column.dt.epoch("us") if kind == "date" else column.dt.total_microseconds()
-                ) / 1e6
-            return (
-                column.map_elements(
-                    lambda cell: str(cell.to_list() if hasattr(cell, "to_list") else cell),
-                    pl.String,
-                )
-                if kind == "other"
-                else column
-            )
+                return column.dt.total_microseconds() / 1e6
+            return column.map_elements(_nested_as_text, pl.String) if kind == "other" else column
 
         rows = self._native
         if share < 1:
             rows = rows.filter(
-                pl.int_range(pl.len(), dtype=pl.Int64) * SCATTER % SPAN < int(share * SPAN)
+                pl.int_range(pl.len(), dtype=pl.Int64) * HASH_MULTIPLIER % HASH_MODULUS
+                < int(share * HASH_MODULUS)
             )
-        return rows.select(**{alias: pick(*wanted) for alias, wanted in columns.items()})
+        picked = {alias: pick(*wanted) for alias, wanted in columns.items()}
+        return rows.select(**picked) if picked else rows.select(row=pl.repeat(True, pl.len()))
 
     def _local(self, small: pd.DataFrame) -> Any:
         import polars as pl
@@ -137,20 +165,23 @@ class PolarsSource(FrameSource):
 
 
 class DuckDBSource(FrameSource):
+    """A DuckDB relation."""
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         def pick(name: str, as_seconds: bool) -> str:
             column = f"#{self._places[name] + 1}"  # by position, so that no name needs quoting
-            return (
-                f"epoch({column})"
-                if as_seconds
-                else column + "::varchar" * (self.types[name].kind == "other")
-            )
+            if as_seconds:
+                return f"epoch({column})"
+            return f"{column}::varchar" if self.types[name].kind == "other" else column
 
         picked = ", ".join(f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items())
+        picked = picked or _ONLY_ROWS
         if share == 1:
             return self._native.project(picked)
         rows = self._native.project(f"{picked}, row_number() over () as drawn")
-        return rows.filter(f"drawn * {SCATTER} % {SPAN} < {int(share * SPAN)}")
+        return rows.filter(
+            f"drawn * {HASH_MULTIPLIER} % {HASH_MODULUS} < {int(share * HASH_MODULUS)}"
+        )
 
     def _local(self, small: pd.DataFrame) -> Any:
         """Built on the relation itself, since only its own connection can join it."""
@@ -167,6 +198,8 @@ class DuckDBSource(FrameSource):
 
 
 class SparkSource(FrameSource):
+    """A Spark `DataFrame`."""
+
     def __init__(self, native: Any) -> None:
         super().__init__(native)
         for name, dtype in native.dtypes:
@@ -191,9 +224,8 @@ class SparkSource(FrameSource):
 
         rows = self._native.toDF(*(f"given{place}" for place in self._places.values()))
         rows = rows.sample(fraction=share, seed=0) if share < 1 else rows
-        return rows.selectExpr(
-            *(f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items())
-        )
+        picked = [f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items()]
+        return rows.selectExpr(*(picked or [_ONLY_ROWS]))
 
     def _local(self, small: pd.DataFrame) -> Any:
         table = pa.Table.from_pandas(small, preserve_index=False)
@@ -208,3 +240,7 @@ def _type_of(dtype: Any) -> ColumnType:
     if dtype in (nw.Duration, nw.Boolean):
         return ColumnType("duration" if dtype == nw.Duration else "boolean")
     return ColumnType("text" if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Time) else "other")
+
+
+def _nested_as_text(cell: Any) -> str:
+    return str(cell.to_list() if hasattr(cell, "to_list") else cell)

@@ -15,42 +15,60 @@ Expr = Any
 """An expression of the source's library. Both overload comparison, arithmetic, `&`, `|` and `~`."""
 Rows = Any
 """A relation of the source's library, not yet computed."""
-Form = Literal["cell", "number", "unchecked", "stray"]
-"""A column as it is, as a float (dates in seconds), or where it holds another type. NaN is made null,
-except that an `unchecked` float may keep it if it then shows as the greatest value."""
+Form = Literal["cell", "number", "unchecked", "mismatch"]
+"""How a column is read: as it is, as a float (dates in seconds), or as whether it holds another type.
 
-SCATTER, SPAN = 2_654_435_761, 2**32
-"""Row numbers times this, modulo that, spread evenly and line up with no period."""
+NaN is made null, except that an `unchecked` float may keep it if it then shows as the greatest value.
+"""
+
+HASH_MULTIPLIER, HASH_MODULUS = 2_654_435_761, 2**32
+"""Knuth's multiplicative hash. Row numbers so hashed spread evenly, and follow no period of the data."""
+_LONGEST_EXPLANATION = 300
+"""Characters of an engine's error that are quoted. The rest is usually the query."""
 
 
 class Source(ABC):
-    """Users' column names stop at `project`. Everything after it goes by names of our own."""
+    """One library's relations. Users' column names stop at `project`, and ours take over."""
 
     types: dict[str, ColumnType]
-    has_strays = False
+    has_dynamic_types = False
+    """Whether a column can hold cells that are not of its declared type."""
 
     @abstractmethod
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
-        """Some columns under new names, for a repeatable `share` of the rows."""
+        """Some columns, perhaps none, under new names, for a repeatable `share` of the rows."""
 
     @abstractmethod
-    def column(self, name: str) -> Expr: ...
+    def column(self, name: str) -> Expr:
+        """A column of the relation in which the expression is used."""
+
+    def columns(self, *names: str) -> dict[str, Expr]:
+        """Columns under their own names, for a `select` that keeps them."""
+        return {name: self.column(name) for name in names}
 
     @abstractmethod
-    def literal(self, value: Any) -> Expr: ...
+    def literal(self, value: Any) -> Expr:
+        """A constant. None is a null float."""
 
     @abstractmethod
-    def when(self, cases: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr: ...
+    def when(self, cases: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
+        """SQL's CASE: the value of the first condition that holds."""
 
     @abstractmethod
     def call(self, function: str, *arguments: Any) -> Expr:
-        """One of abs, floor, is_null, is_in, as_float, as_text and joined."""
+        """One of abs, floor, is_null, is_in, as_float, as_text and concat."""
 
     @abstractmethod
-    def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows: ...
+    def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
+        """The same rows with just these columns."""
 
     @abstractmethod
-    def where(self, rows: Rows, condition: Expr) -> Rows: ...
+    def where(self, rows: Rows, condition: Expr) -> Rows:
+        """The rows that meet a condition."""
+
+    @abstractmethod
+    def limit(self, rows: Rows, most: int) -> Rows:
+        """The first rows that the engine finds."""
 
     @abstractmethod
     def stacked(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
@@ -64,17 +82,20 @@ class Source(ABC):
 
     @abstractmethod
     def join(self, rows: Rows, small: pd.DataFrame, on: Sequence[str]) -> Rows:
-        """An inner join with a table from here. With no keys, every pair."""
+        """An inner join with a small local table. With no keys, every pair."""
 
     @abstractmethod
     def numbered(self, rows: Rows, within: Sequence[str], order: Sequence[str]) -> Rows:
-        """Adds `place`, counting from 1 in ascending order."""
+        """The rows with `place`, which counts from 1 in ascending `order` within each partition."""
 
     @abstractmethod
-    def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame: ...
+    def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame:
+        """Run the query."""
 
-    def at_shares(self, rows: Rows, shares: Mapping[str, Sequence[float]]) -> list[Any] | None:
-        """For each column, the first values to reach these shares of it, if the engine has a fast way."""
+    def discrete_quantiles(
+        self, rows: Rows, levels: Mapping[str, Sequence[float]]
+    ) -> list[Any] | None:
+        """Each column's quantiles without interpolation, or None if the engine has no fast way."""
         return None
 
     def session(self) -> AbstractContextManager[Any]:
@@ -82,4 +103,5 @@ class Source(ABC):
         return nullcontext()
 
     def explain(self, error: Exception) -> str:
-        return str(error).strip().partition("\n")[0][:300]
+        """An engine's error in one short line."""
+        return str(error).strip().partition("\n")[0][:_LONGEST_EXPLANATION]

@@ -17,22 +17,31 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.column import Column
-from dq_outliers.engines.pushdown.source import SCATTER, SPAN, Expr, Form, Rows, Source
+from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.pushdown.source import (
+    HASH_MODULUS,
+    HASH_MULTIPLIER,
+    Expr,
+    Form,
+    Rows,
+    Source,
+)
 from dq_outliers.engines.sql_table import SqlTable
-from dq_outliers.engines.types import FLOAT32, LARGE_INTEGER, ColumnType
+from dq_outliers.engines.types import FLOAT32, LARGE_INTEGER, ColumnType, Kind
 from dq_outliers.errors import InputError
 
 _SQL_TYPES: dict[str, Any] = {"f": sa.Double, "i": sa.BigInteger}
-_names = count()
 
 
 class SqlSource(Source):
+    """A table or a query in a database."""
+
     def __init__(self, given: SqlTable) -> None:
         if (given.table is None) == (given.query is None):
             raise InputError("Name either a table or a query.")
         self._engine, self._connection = _engine(given.database), None
-        self._sqlite = self.has_strays = self._engine.dialect.name == "sqlite"
+        self._sqlite = self.has_dynamic_types = self._engine.dialect.name == "sqlite"
+        self._local_tables = count()
         try:
             with self.session():
                 self._rows = self._relation(given)
@@ -92,7 +101,7 @@ class SqlSource(Source):
                 for name in unknown
             ]
             for name, value in zip(unknown, self._execute(sa.select(*probes)).one(), strict=True):
-                found = Column(pd.Series([value], dtype=object)).type
+                found = MemoryTable(pd.DataFrame({name: [value]}, dtype=object)).type_of(name)
                 if self._sqlite and found.integer and abs(value) <= LARGE_INTEGER:
                     found = ColumnType("number")  # the next value may well be a float
                 elif self._sqlite and re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", str(value)):
@@ -102,6 +111,7 @@ class SqlSource(Source):
 
     @contextmanager
     def session(self) -> Iterator[None]:
+        """One connection and one read transaction. A session within another is the same one."""
         if self._connection is not None:
             yield
             return
@@ -112,6 +122,8 @@ class SqlSource(Source):
                 )
                 # Compiling a query of many small aggregates takes longer than running it.
                 connection.exec_driver_sql("SET LOCAL jit = off")
+            elif self._sqlite and not connection.connection.in_transaction:
+                connection.exec_driver_sql("BEGIN")  # its driver starts none for a SELECT
             self._connection = connection
             try:
                 yield
@@ -126,6 +138,7 @@ class SqlSource(Source):
                 return connection.execute(statement).freeze()()
 
     def explain(self, error: Exception) -> str:
+        """The driver's own message, without the password."""
         text = super().explain(getattr(error, "orig", None) or error)
         url = self._engine.url
         for secret in filter(None, [url.password, url.query.get("password")]):
@@ -133,7 +146,9 @@ class SqlSource(Source):
         return text
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
+        """A PostgreSQL table is sampled by TABLESAMPLE, and anything else by row number."""
         picked = [self._in_form(*wanted).label(alias) for alias, wanted in columns.items()]
+        picked = picked or [sa.literal_column("1").label("counted")]
         if share == 1:
             return sa.select(*picked).select_from(self._rows).subquery()
         if self._can_sample:
@@ -146,70 +161,71 @@ class SqlSource(Source):
         return (
             sa.select(rows)
             .where(
-                rows.c.drawn * SCATTER % sa.literal(SPAN, sa.BigInteger)
-                < sa.literal(int(share * SPAN), sa.BigInteger)
+                rows.c.drawn * HASH_MULTIPLIER % sa.literal(HASH_MODULUS, sa.BigInteger)
+                < sa.literal(int(share * HASH_MODULUS), sa.BigInteger)
             )
             .subquery()
         )
 
     def _in_form(self, name: str, form: Form) -> Expr:
         cell, column_type = _given(name), self.types[name]
-        kind = column_type.kind
-        if (
-            kind == "number"
-            and not self._sqlite
-            and not column_type.integer
-            and form != "unchecked"
-        ):
+        may_be_nan = column_type.kind == "number" and not (self._sqlite or column_type.integer)
+        if may_be_nan and form != "unchecked":
             cell = sa.func.nullif(cell, sa.literal_column("'NaN'"))
         if form == "cell":
-            return sa.cast(cell, sa.Text) if kind in ("text", "other", "empty") else cell
-        if kind in ("date", "duration"):
-            number: Expr = sa.extract("epoch", cell)
-            if self._sqlite:
-                number = number + (
-                    sa.func.strftime("%f", cell, type_=sa.Double) - sa.func.strftime("%S", cell)
-                )
-        elif self._sqlite:  # any column there can hold anything
-            number = sa.case((sa.func.typeof(cell).in_(["integer", "real"]), cell))
-        else:
-            number = (
-                sa.null()
-                if kind == "empty"
-                else sa.cast(cell, sa.Integer)
-                if kind == "boolean"
-                else cell
+            return (
+                sa.cast(cell, sa.Text) if column_type.kind in ("text", "other", "empty") else cell
             )
-        return (
-            cell.is_not(None) & number.is_(None) if form == "stray" else sa.cast(number, sa.Double)
-        )
+        number = self._as_number(cell, column_type.kind)
+        if form == "mismatch":
+            return cell.is_not(None) & number.is_(None)
+        return sa.cast(number, sa.Double)
+
+    def _as_number(self, cell: Expr, kind: Kind) -> Expr:
+        if kind in ("date", "duration"):
+            seconds: Expr = sa.extract("epoch", cell)
+            if self._sqlite:  # whose epoch has only whole seconds
+                fraction = sa.func.strftime("%f", cell, type_=sa.Double) - sa.func.strftime(
+                    "%S", cell
+                )
+                return seconds + fraction
+            return seconds
+        if self._sqlite:  # any column there can hold anything
+            return sa.case((sa.func.typeof(cell).in_(["integer", "real"]), cell))
+        if kind == "empty":
+            return sa.null()
+        return sa.cast(cell, sa.Integer) if kind == "boolean" else cell
 
     def column(self, name: str) -> Expr:
+        """An unqualified column."""
         return sa.column(name)
 
     def literal(self, value: Any) -> Expr:
+        """A bound parameter. Floats are cast, since a driver may send them as decimals."""
         if isinstance(value, float) or value is None:
             return sa.cast(value, sa.Double)
         return sa.literal(value)
 
     def when(self, cases: Sequence[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
+        """A CASE expression."""
         return sa.case(*cases, else_=otherwise)
 
     def call(self, function: str, *arguments: Any) -> Expr:
+        """Mostly the SQL function of that name."""
         first = arguments[0]
-        if function == "joined":
+        if function == "concat":
             return reduce(lambda joined, part: joined.concat(part), arguments)
         if function in ("is_null", "is_in"):
             return first.is_(None) if function == "is_null" else first.in_(arguments[1])
         if function in ("as_float", "as_text"):
             return sa.cast(first, sa.Double if function == "as_float" else sa.Text)
-        if (
-            function == "floor" and self._sqlite
-        ):  # its own floor is optional; only wholeness matters here
+        if function == "floor" and self._sqlite:
+            # Its own floor is optional, and only wholeness matters here.
             return sa.func.round(first)
         return getattr(sa.func, function)(*arguments)
 
     def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
+        """A subquery."""
         return (
             sa.select(*(value.label(alias) for alias, value in columns.items()))
             .select_from(rows)
@@ -217,9 +233,15 @@ class SqlSource(Source):
         )
 
     def where(self, rows: Rows, condition: Expr) -> Rows:
+        """A subquery with WHERE."""
         return sa.select(rows).where(condition).subquery()
 
+    def limit(self, rows: Rows, most: int) -> Rows:
+        """A subquery with LIMIT."""
+        return sa.select(rows).limit(most).subquery()
+
     def stacked(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
+        """By `unnest` on PostgreSQL, and elsewhere by a cross join with the task numbers."""
         rows = (
             sa.select(rows)
             .where(sa.or_(*(rows.c[name].is_not(None) for name in values)))
@@ -247,6 +269,7 @@ class SqlSource(Source):
     def aggregate(
         self, rows: Rows, keys: Sequence[str], columns: Mapping[str, tuple[str, str]]
     ) -> Rows:
+        """A subquery with GROUP BY."""
         outputs = [
             getattr(sa.func, function)(rows.c[name]).label(alias)
             for alias, (function, name) in columns.items()
@@ -255,6 +278,7 @@ class SqlSource(Source):
         return sa.select(*groups, *outputs).group_by(*groups).subquery()
 
     def join(self, rows: Rows, small: pd.DataFrame, on: Sequence[str]) -> Rows:
+        """The small table becomes a VALUES clause."""
         types = {
             str(name): _SQL_TYPES.get(dtype.kind, sa.Text) for name, dtype in small.dtypes.items()
         }
@@ -263,7 +287,7 @@ class SqlSource(Source):
         )
         # Written out by the library, because drivers limit the number of bound values.
         values = sa.values(*(sa.column(n, t) for n, t in types.items()), literal_binds=True)
-        other = values.data(cells).cte(f"small{next(_names)}")
+        other = values.data(cells).cte(f"small{next(self._local_tables)}")
         added = [
             sa.cast(other.c[name], kind).label(name)
             for name, kind in types.items()
@@ -273,17 +297,21 @@ class SqlSource(Source):
         return sa.select(rows, *added).select_from(rows.join(other, matches)).subquery()
 
     def numbered(self, rows: Rows, within: Sequence[str], order: Sequence[str]) -> Rows:
+        """By `row_number()`."""
         window: dict[str, Any] = {
             "partition_by": [rows.c[n] for n in within],
             "order_by": [rows.c[n] for n in order],
         }
         return sa.select(rows, sa.func.row_number().over(**window).label("place")).subquery()
 
-    def at_shares(self, rows: Rows, shares: Mapping[str, Sequence[float]]) -> list[Any] | None:
+    def discrete_quantiles(
+        self, rows: Rows, levels: Mapping[str, Sequence[float]]
+    ) -> list[Any] | None:
+        """By PostgreSQL's `percentile_disc`."""
         if self._engine.dialect.name != "postgresql":
             return None
         wanted = {
-            name: sa.cast(list(some), postgresql.ARRAY(sa.Double)) for name, some in shares.items()
+            name: sa.cast(list(some), postgresql.ARRAY(sa.Double)) for name, some in levels.items()
         }
         found = [
             sa.func.percentile_disc(some).within_group(rows.c[name])
@@ -296,6 +324,7 @@ class SqlSource(Source):
         )
 
     def collect(self, rows: Rows, order: Sequence[str] = ()) -> pd.DataFrame:
+        """Cells are as the driver gives them."""
         untyped = (
             sa.type_coerce(column, sa.types.NullType).label(column.name) for column in rows.c
         )
@@ -321,9 +350,8 @@ def _engine(database: Any) -> Any:
             and not Path(url.database or "").is_file()
             and "uri" not in url.query
         ):
-            raise InputError(
-                f"There is no SQLite file {url.database}."
-            )  # connecting would create it
+            # Connecting would create it.
+            raise InputError(f"There is no SQLite file {url.database}.")
         if "@" in f"{url.host}":
             raise ValueError("an unescaped @ would leave part of the password in the host")
         return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)

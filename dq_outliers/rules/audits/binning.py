@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.arrays import Column
 from dq_outliers.engines.types import ORDERED, to_python
 from dq_outliers.numerics.arrays import Ints, top_positions
 

@@ -4,16 +4,19 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
+from dq_outliers.engines.statistics import TopValues, Varies
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
+from dq_outliers.history.baseline import Baseline
 from dq_outliers.numerics.arrays import Bools, Ints
-from dq_outliers.rules.base import GroupedRule, TableRule, exceeds
+from dq_outliers.rules.base import GroupedRule, Precedence, TableRule, exceeds
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
+from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept
 
 
-class ConstantColumns(GroupedRule, TableRule):
+class ConstantColumns(GroupedRule, LearnedRule, TableRule):
     """Finds columns that hold one value, or nearly so, and thus say nothing.
 
     Missing cells do not make a column vary. With `where` or `by` it finds the columns that are
@@ -24,8 +27,8 @@ class ConstantColumns(GroupedRule, TableRule):
     '`a` is always 4 (1 missing).'
     """
 
-    reach = "engine"
-    precedence = 1
+    execution = "pushdown"
+    precedence = Precedence.STRUCTURE
 
     share: float = Field(
         default=1.0,
@@ -64,19 +67,34 @@ class ConstantColumns(GroupedRule, TableRule):
             caveats=[reason] if short else [],
         )
 
+    @classmethod
+    def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
+        """For the columns that surely vary."""
+        varying = [column for column in baseline.columns.values() if column.varies]
+        if not varying:
+            return []
+        with_a_constant = {
+            one.batch.label
+            for column in varying
+            for one in column.batches
+            if one.facts.top_count == one.facts.non_null_count > 1
+        }
+        rule = cls(columns=[column.name for column in varying])
+        return propose_if_kept(rule, baseline, lambda batch: batch.label in with_a_constant)
+
     def _measure(self, table: Table, name: str) -> tuple[Ints, Bools]:
         """How many values each group has, and in which they are constant."""
         present = table.non_null_count(name)
         if table.type_of(name).kind in ORDERED:
             values = table.numbers(name)
-            finite, _, low, high = values.summary()
+            finite, _, low, high = values.extent()
             constant = (high - low <= values.rounding_tolerance(high)) & (finite == present)
             if ((finite == 0) & (present > 0)).any():
-                constant |= (finite == 0) & ~table.varies(name)
+                constant |= (finite == 0) & ~table.get(Varies(name))
         else:
-            constant = ~table.varies(name)
+            constant = ~table.get(Varies(name))
         if self.share < 1:
-            tops = [top[0][1] if top else 0 for top in table.top_values(name, 1)]
+            tops = [top[0][1] if top else 0 for top in table.get(TopValues(name, 1))]
             constant |= ~exceeds(self.share, tops / np.maximum(present, 1))
         return present, constant & (present >= 2)
 
@@ -84,7 +102,7 @@ class ConstantColumns(GroupedRule, TableRule):
         self, table: Table, name: str, present: Ints, constant: Bools
     ) -> tuple[str, dict[str, Any]]:
         group = int(constant.argmax())
-        value, count = table.top_values(name, 1)[group][0]
+        value, count = table.get(TopValues(name, 1))[group][0]
         share = 1.0 if self.share == 1 else count / int(present[group])
         missing = int(table.groups.sizes[group] - present[group])
         state = (

@@ -4,13 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.table import Condition, Table
+from dq_outliers.engines.predicates import IsIn
+from dq_outliers.engines.table import LocalTable, Table, union
 from dq_outliers.errors import PreconditionFailed
 from dq_outliers.numerics.arrays import Bools, true_positions
 from dq_outliers.rules import charts
-from dq_outliers.rules.base import RowRule, TableRule
-from dq_outliers.rules.finding import Finding, blaming, united
+from dq_outliers.rules.base import Precedence, RowRule, TableRule
+from dq_outliers.rules.blame import BlameByRows
+from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Scalar
 from dq_outliers.rules.placeholders import Suspect, suspects_in
 
@@ -28,7 +29,7 @@ class DisguisedMissing(RowRule, TableRule):
     '-999 seems to stand for missing in `celsius` (2 times).'
     """
 
-    precedence = 1
+    precedence = Precedence.STRUCTURE
 
     codes: list[Scalar] = Field(default=[], description="Values that always stand for missing.")
     allow: list[Scalar] = Field(default=[], description="Values that never do.")
@@ -36,7 +37,7 @@ class DisguisedMissing(RowRule, TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         rows = table.fetch(names)
         suspects = dict(
-            zip(names, rows.each(lambda name: suspects_in(rows.column(name)), names), strict=True)
+            zip(names, rows.each(lambda name: suspects_in(rows, name), names), strict=True)
         )
         found = {name: [s.value for s in some if s.sure] for name, some in suspects.items()}
         doubtful = [name for name, some in suspects.items() if not all(s.sure for s in some)]
@@ -53,7 +54,7 @@ class DisguisedMissing(RowRule, TableRule):
                     counts.setdefault(value, {})[name] = int(cells.sum())
                     held |= cells
             if held.any():
-                parts[name] = rows.flags(true_positions(held))
+                parts[name] = rows.flag_rows(true_positions(held))
         if not parts:
             return Finding("counted", names, "No value seems to stand for missing.", rows.row_count)
         clauses = [
@@ -74,22 +75,22 @@ class DisguisedMissing(RowRule, TableRule):
             list(parts),
             wording.clauses(clauses),
             rows.row_count,
-            united(list(parts.values())),
+            union(list(parts.values())),
             {"codes": evidence},
-            chart=lambda: charts.in_rows(rows, first, parts[first]),
-            at_fault=blaming({name: flags.rows for name, flags in parts.items()}),
+            chart=charts.Series(rows, first, parts[first]),
+            blame=BlameByRows.of_columns(parts),
         )
 
 
-def _holds(table: MemoryTable, name: str, value: object) -> Bools:
+def _holds(table: LocalTable, name: str, value: object) -> Bools:
     try:
-        return table.meets(Condition(name, (value,)))
+        return table.meets(IsIn(name, (value,)))
     except PreconditionFailed:  # a code of another type cannot be in this column
         return np.zeros(table.row_count, bool)
 
 
 def _zeros_in_company(
-    table: MemoryTable, doubtful: list[str], known: dict[str, list[Suspect]]
+    table: LocalTable, doubtful: list[str], known: dict[str, list[Suspect]]
 ) -> list[str]:
     """Columns that are nearly always zero in the rows where another column's zero is a code."""
     if not doubtful:
@@ -98,13 +99,13 @@ def _zeros_in_company(
     witnesses = [
         true_positions(zeros)
         for name in numeric
-        if (zeros := table.column(name).raw() == 0).sum() >= 10
-        and Suspect(0, True) in (known[name] if name in known else suspects_in(table.column(name)))
+        if (zeros := table.column(name).floats() == 0).sum() >= 10
+        and Suspect(0, True) in (known[name] if name in known else suspects_in(table, name))
     ]
     return [
         name
         for name in doubtful
-        if (zeros := table.column(name).raw() == 0).mean() < 0.7
+        if (zeros := table.column(name).floats() == 0).mean() < 0.7
         and any(
             zeros[rows].mean() > 0.97 and zeros.mean() ** len(rows) < 1e-6 for rows in witnesses
         )

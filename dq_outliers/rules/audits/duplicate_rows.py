@@ -1,25 +1,31 @@
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.blocks import fill_blocks, positions_where
-from dq_outliers.engines.memory.group_index import first_rows, refined
-from dq_outliers.engines.memory.hashing import mix_bits
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import ORDERED
+from dq_outliers.engines.row_statistics import RepeatedRows
+from dq_outliers.engines.statistics import Statistic
+from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import NotApplicable
-from dq_outliers.numerics.arrays import Ints, count_codes
-from dq_outliers.numerics.chunks import position_type
+from dq_outliers.history.baseline import Baseline, ColumnHistory
+from dq_outliers.history.movement import Movement
 from dq_outliers.rules.base import RowRule, TableRule
+from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.learning import LearnedRule, Proposal
 
 _SAMPLE, _GLANCE = 20_000, 1000
 _RARELY = 0.02
+_FEWEST_KEYS = 200
+"""Fewer values may all differ by chance."""
+_MOST_KEY_LENGTHS = 2
+"""Text with more different lengths is names or comments, which may repeat some day."""
 _BY_CHANCE = "The rows hold so few values that they may repeat by chance."
 
 
-class DuplicateRows(RowRule, TableRule):
+class DuplicateRows(RowRule, LearnedRule, TableRule):
     """Flags rows that repeat an earlier one, in all columns or in the `columns` of a key.
 
     The first of each set is not flagged, so `split` keeps one. Missing cells are equal.
@@ -37,14 +43,15 @@ class DuplicateRows(RowRule, TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         whole = table.fetch(names)
         by_chance = self.unless_by_chance and _pairs_by_chance(whole, names) >= 1
+        repeated_rows = RepeatedRows(tuple(names))
         # A sample often has a repeat already, which spares the search.
-        if by_chance and any(len(_repeats(t, names)[0]) for t in (whole.at_most(_SAMPLE), whole)):
+        if by_chance and len(whole.at_most(_SAMPLE).get(repeated_rows).rows):
             raise NotApplicable(_BY_CHANCE)
-        rows, codes = (np.zeros(0, int),) * 2 if by_chance else _repeats(whole, names)
-        counts = count_codes(codes, kinds := int(codes.max(initial=-1)) + 1).astype(codes.dtype)
-        first, is_later = first_rows(codes, kinds), np.ones(len(rows), bool)
-        is_later[first[counts > 0]] = False
-        flags = whole.flags(rows[is_later], counts.astype(np.float32)[codes[is_later]])
+        rows, first_rows, counts = whole.get(repeated_rows)
+        if by_chance and len(rows):
+            raise NotApplicable(_BY_CHANCE)
+        is_later = rows != first_rows
+        flags = whole.flag_rows(rows[is_later], counts[is_later].astype(np.float32))
         what = f"an earlier row's {wording.names(names)}" if self.columns else "an earlier row"
         if not flags.count:
             return Finding(
@@ -54,12 +61,12 @@ class DuplicateRows(RowRule, TableRule):
                 whole.row_count,
             )
         if self.unless_by_chance:
-            some = whole.take(flags.rows).at_most(_GLANCE)
+            some = whole.take(rows[is_later]).at_most(_GLANCE)
             given = [name for name in names if 2 * some.non_null_count(name)[0] >= some.row_count]
             if _pairs_by_chance(whole, given) > _RARELY * flags.count:
                 raise NotApplicable(_BY_CHANCE)
         worst = int(rows[is_later][flags.worst(1)[0]])
-        original = int(rows[first[codes[np.searchsorted(rows, rows.dtype.type(worst))]]])
+        original = int(first_rows[is_later][flags.worst(1)[0]])
         message = (
             f"{flags.count:,} of {whole.row_count:,} rows"
             f" {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
@@ -72,12 +79,47 @@ class DuplicateRows(RowRule, TableRule):
             message,
             whole.row_count,
             flags,
-            {"repeated_sets": int(np.count_nonzero(counts))},
-            at_fault=lambda row: names if self.columns else [],
+            {"repeated_sets": len(rows) - flags.count},
+            blame=BlameByRows(always=names if self.columns else []),
         )
 
+    @classmethod
+    def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
+        """Whether the rule could be run on batches like this one."""
+        return [IsAtHand()]
 
-def _pairs_by_chance(table: MemoryTable, names: list[str]) -> float:
+    @classmethod
+    def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
+        """For the first column that looks like a key, unless an engine would have to send it all."""
+        if not all(batch.get(IsAtHand()) for batch in baseline.batches):
+            return []
+        key = next(filter(_is_key, baseline.columns.values()), None)
+        return [Proposal(cls(columns=[key.name]))] if key else []
+
+
+@dataclass(frozen=True)
+class IsAtHand(Statistic[bool]):
+    """Whether a batch was in memory."""
+
+    def derive(self, table: Table) -> bool:
+        """With no query."""
+        return table.local is not None
+
+
+def _is_key(column: ColumnHistory) -> bool:
+    """Whether every row has a value of its own, and not by mere chance."""
+    is_unique = all(
+        one.facts.top_count == 1 and one.facts.non_null_count == one.batch.row_count
+        for one in column.batches
+    )
+    if not is_unique or column.with_values is None or column.non_null_count < _FEWEST_KEYS:
+        return False
+    if column.kind == "text" and column.movement is None:
+        return column.batches[0].facts.labels.lengths <= _MOST_KEY_LENGTHS
+    return column.kind == "number" and column.movement is Movement.IDENTIFIER
+
+
+def _pairs_by_chance(table: LocalTable, names: list[str]) -> float:
     """How many pairs of rows would be equal by chance, going by the three most varied columns."""
     sample, pairs = table.at_most(_SAMPLE), table.row_count**2 / 2
     agree: list[float] = []
@@ -87,50 +129,3 @@ def _pairs_by_chance(table: MemoryTable, names: list[str]) -> float:
         if np.prod(sorted(agree)[:3]) * pairs < _RARELY:  # further columns could only lower it
             break
     return float(np.prod(sorted(agree)[:3]) * pairs)
-
-
-def _repeats(table: MemoryTable, names: list[str]) -> tuple[Ints, Ints]:
-    """The rows that equal some other, ascending, and a code that equal rows share."""
-    rows = _suspects(table, names)
-    codes: Ints = np.zeros(len(rows), rows.dtype)
-    # Each column leaves fewer rows that might still repeat.
-    for name in names if len(rows) else ():
-        column = table.column(name)
-        codes = refined(codes, column if len(rows) == table.row_count else column.take(rows))
-        repeats = (count_codes(codes, int(codes.max()) + 1) > 1)[codes]
-        if not repeats.all():
-            rows, codes = rows[repeats], codes[repeats]
-        if not len(rows):
-            break
-    return rows, codes
-
-
-def _suspects(table: MemoryTable, names: list[str]) -> Ints:
-    """A first sieve, by a hash of enough columns. Sorting takes less room than a hash table."""
-    glance, columns, combinations = table.at_most(_GLANCE), [], 1
-    for name in sorted(names, key=lambda name: table.type_of(name).kind not in ORDERED):
-        distinct = len(np.unique(glance.column(name).hashes()))
-        columns += [table.column(name)] if distinct > 1 else []
-        combinations *= distinct if distinct < glance.row_count else distinct**3
-        if combinations > 100 * table.row_count**2:
-            break
-    if combinations < table.row_count:
-        return np.arange(table.row_count, dtype=position_type(table.row_count))
-
-    def hashed(block: slice) -> Ints:
-        hashes = np.zeros(block.stop - block.start, np.uint64)
-        for column in columns:
-            hashes = mix_bits(hashes + column.take(block).hashes())
-        return hashes
-
-    ordered = fill_blocks(hashed, table.row_count, np.uint64)
-    ordered.sort()
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    del ordered
-    if not len(repeated):
-        return np.zeros(0, int)
-    # The leading bits are enough to keep most other rows out.
-    shift = np.uint64(64 - min(len(repeated) * 64, 2 * table.row_count).bit_length())
-    is_repeated = np.zeros(1 << (64 - int(shift)), bool)
-    is_repeated[repeated >> shift] = True
-    return positions_where(lambda block: is_repeated[hashed(block) >> shift], table.row_count)

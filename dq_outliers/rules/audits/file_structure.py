@@ -1,9 +1,8 @@
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.table import Table
-from dq_outliers.rules.base import TableRule
+from dq_outliers.rules.base import Precedence, TableRule
 from dq_outliers.rules.finding import Finding
 
 
@@ -18,8 +17,8 @@ class FileStructure(TableRule):
     '2 columns are named `a`.'
     """
 
-    reach = "engine"
-    precedence = 0
+    execution = "pushdown"
+    precedence = Precedence.ALIGNMENT
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         repeated = {**table.repeated, **table.notes.repeated}
@@ -32,10 +31,12 @@ class FileStructure(TableRule):
         if notes.totals:
             faults[notes.totals] = f"line {notes.totals:,} is a row of totals, which is no data"
         # If the index no longer holds the lines, the rows cannot be told but the faults stand.
-        if faults and isinstance(table, MemoryTable) and table.row_names.noun != "row":
-            lines = table.frame.index[table.in_root(np.arange(table.row_count))]
-            flags = table.flags(np.flatnonzero(lines.isin(list(faults))))
-            faults = {line: faults[line] for line in table.frame.index[flags.rows].tolist()}
+        rows = table.local
+        if faults and rows and rows.row_names.has_lines:
+            lines = rows.row_names.numbers(rows.in_root(np.arange(rows.row_count)))
+            is_faulty = np.isin(lines, list(faults))
+            flags = rows.flag_rows(np.flatnonzero(is_faulty))
+            faults = {line: faults[line] for line in lines[is_faulty].tolist()}
         clauses += faults.values()
         if not clauses:
             return Finding(
@@ -45,7 +46,7 @@ class FileStructure(TableRule):
         return Finding(
             "breach",
             list(repeated),
-            (text := wording.clauses(clauses))[0].upper() + text[1:],
+            wording.capitalised(wording.clauses(clauses)),
             table.row_count,
             flags,
             evidence,

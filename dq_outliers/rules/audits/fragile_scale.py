@@ -75,7 +75,7 @@ class FragileScale(ColumnRule):
             message,
             len(values),
             evidence={"deletions": len(chosen), "complete": complete, "fragile": fragile, **facts},
-            chart=lambda: charts.bars(
+            chart=charts.Bars(
                 dict(zip(ESTIMATES, change, strict=True)),
                 "greatest relative change",
                 self.max_change,

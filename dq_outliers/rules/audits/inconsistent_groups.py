@@ -10,6 +10,7 @@ from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Floats
+from dq_outliers.numerics.constants import MAD_TO_SIGMA
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule, GroupedRule
 from dq_outliers.rules.finding import Finding
@@ -29,13 +30,13 @@ class _Aspect(NamedTuple):
     least: float
 
 
-def _aspects(values: Numbers) -> list[_Aspect]:
-    units, sizes = values.units, values.table.groups.sizes
+def _aspects(table: Table, values: Numbers) -> list[_Aspect]:
+    units, sizes = values.units, table.groups.sizes
     root = np.sqrt(np.where(values.count >= _FEWEST_VALUES, values.count, np.nan))
     low, median, high = values.quantiles([0.1, 0.5, 0.9]) + 0 * root
     spread, usual = high - low, float(np.nanmedian(high - low))
     step = 0.0 if values.count_fractions().any() else 1.0  # whole numbers move in jumps
-    missing = 1 - values.table.non_null_count(values.name) / sizes
+    missing = 1 - table.non_null_count(values.name) / sizes
     return [
         _Aspect(
             "median",
@@ -77,7 +78,7 @@ class InconsistentGroups(GroupedRule, ColumnRule):
     """
 
     accepts = ORDERED
-    reach = "engine"
+    execution = "pushdown"
 
     by: Names = Field(description="The columns that tell the equivalent groups apart.")
     alpha: Chance = Field(default=0.01, description="The chance that any of equal groups is named.")
@@ -88,7 +89,9 @@ class InconsistentGroups(GroupedRule, ColumnRule):
             raise TooFew(
                 f"{column} needs {_FEWEST_GROUPS} groups of {_FEWEST_VALUES} values or more."
             )
-        found = [(group, aspect) for aspect in _aspects(values) for group in self._apart(aspect)]
+        found = [
+            (group, aspect) for aspect in _aspects(table, values) for group in self._apart(aspect)
+        ]
         left_out = (
             f"{wording.counted(len(groups) - judged, 'group')} had too few values to compare."
         )
@@ -114,11 +117,11 @@ class InconsistentGroups(GroupedRule, ColumnRule):
         return Finding(
             "breach",
             [name],
-            "T" + wording.clauses(clauses, 3)[1:],
+            wording.capitalised(wording.clauses(clauses, 3)),
             table.row_count,
             evidence={"groups": evidence},
             caveats=caveats,
-            chart=lambda: charts.bars(heights, first.name),
+            chart=charts.Bars(heights, first.name),
         )
 
     def _apart(self, aspect: _Aspect) -> list[int]:
@@ -133,7 +136,9 @@ class InconsistentGroups(GroupedRule, ColumnRule):
         sampling = -ndtri(tail) * np.sqrt(error**2 + np.nanmedian(error) ** 2 / count)
         if count == 2:
             return [int(g) for g in np.flatnonzero(2 * apart > np.fmax(least, 1.2 * sampling))]
-        excess = np.sqrt(max(0, (1.4826 * np.nanmedian(apart)) ** 2 - np.nanmedian(error) ** 2))
+        excess = np.sqrt(
+            max(0, (MAD_TO_SIGMA * np.nanmedian(apart)) ** 2 - np.nanmedian(error) ** 2)
+        )
         among = min(-stdtrit(count - 1, tail), 5.0) * excess
         past = np.flatnonzero(apart > np.fmax(least, np.hypot(sampling, among)))
         return sorted(map(int, past), key=lambda group: -apart[group])

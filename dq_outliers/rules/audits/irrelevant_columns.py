@@ -2,12 +2,13 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import limits, wording
+from dq_outliers.engines.statistics import Varies
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.association import associate
 from dq_outliers.rules import charts
 from dq_outliers.rules.audits.binning import classes_of
-from dq_outliers.rules.base import TableRule, sample_note
+from dq_outliers.rules.base import TableRule, sample_notes
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Chance, Name, Names, Share
 
@@ -25,7 +26,7 @@ class IrrelevantColumns(TableRule):
     'fail'
     """
 
-    reach = "sample"
+    execution = "sample"
 
     columns: Names = Field(description="The columns that should be irrelevant.")
     target: Name = Field(description="The outcome.")
@@ -42,7 +43,7 @@ class IrrelevantColumns(TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         rows = table.sample([*names, self.target]).at_most(limits.SAMPLED_ROWS)
         known = ~rows.column(self.target).missing()
-        if (size := int(known.sum())) < _FEWEST_ROWS or not rows.varies(self.target)[0]:
+        if (size := int(known.sum())) < _FEWEST_ROWS or not rows.get(Varies(self.target))[0]:
             raise TooFew(
                 f"{wording.named(self.target)} has too few values, or too few kinds,"
                 " to be predicted."
@@ -56,13 +57,15 @@ class IrrelevantColumns(TableRule):
             for n, t in tests.items()
             if t.chance < self.alpha / len(names) and t.strength >= self.min_strength
         ]
-        note = sample_note(rows, table)
+        notes = sample_notes(rows, table)
         if not guilty:
             message = (
                 f"None of {wording.counted(len(names), 'column')} predicts"
                 f" {wording.named(self.target)}."
             )
-            return Finding("clean", names, message + note, size, evidence={"strength": strengths})
+            return Finding(
+                "clean", names, message, size, evidence={"strength": strengths}, notes=notes
+            )
         clauses = [
             f"{wording.named(n)} predicts {wording.named(self.target)} (Cramér's V"
             f" {strengths[n]:.2f})"
@@ -71,10 +74,11 @@ class IrrelevantColumns(TableRule):
         return Finding(
             "breach",
             guilty,
-            wording.clauses(clauses) + note,
+            wording.clauses(clauses),
             size,
             evidence={"strength": strengths},
-            chart=lambda: charts.bars(
+            notes=notes,
+            chart=charts.Bars(
                 {n: strengths[n] for n in sorted(names, key=lambda n: -strengths[n])}, "Cramér's V"
             ),
         )

@@ -7,16 +7,17 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from dq_outliers import wording
+from dq_outliers.diagnosis.causes import RowOffset, ValueOffset
+from dq_outliers.engines.arrays import Column
+from dq_outliers.engines.frames import as_pandas
 from dq_outliers.engines.header import respelled
-from dq_outliers.engines.memory.column import Column
-from dq_outliers.engines.memory.group_index import combined_codes
-from dq_outliers.engines.memory.key_modes import KeyModes
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.opening import as_pandas
-from dq_outliers.engines.table import Table
+from dq_outliers.engines.opening import open_frame
+from dq_outliers.engines.row_statistics import DiffersFromKeyMode, RowCodes
+from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import PreconditionFailed, TooFew
 from dq_outliers.numerics.arrays import Bools, Ints, true_positions
-from dq_outliers.rules.base import RowRule, TableRule, unavailable
+from dq_outliers.rules.base import Precedence, RowRule, TableRule, unavailable
+from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Scalar, as_scalar
 
@@ -44,7 +45,7 @@ class KeyMismatch(RowRule, TableRule):
     [2, 3, 4]
     """
 
-    precedence = 1
+    precedence = Precedence.STRUCTURE
 
     key: Names = Field(
         description="The columns that identify a thing. `columns` are its attributes."
@@ -81,14 +82,8 @@ class KeyMismatch(RowRule, TableRule):
                 f"All {evaluated:,} rows agree with {source} for their {wording.names(self.key)}."
             )
             return Finding("counted", list(wrong), message, evaluated, caveats=notes)
-        flags = rows.flags(true_positions(reduce(np.logical_or, parts.values())))
-
-        def at_fault(row: int) -> list[str]:
-            place = (
-                row if rows.rows is None else np.searchsorted(rows.rows, rows.rows.dtype.type(row))
-            )
-            return [*self.key, *(name for name, mask in parts.items() if mask[place])]
-
+        flags = rows.flag_rows(true_positions(reduce(np.logical_or, parts.values())))
+        by_column = {name: rows.flag_rows(true_positions(mask)) for name, mask in parts.items()}
         message = (
             f"{flags.count:,} of {evaluated:,} rows"
             f" {wording.agreeing(flags.count, 'disagrees', 'disagree')} with {source} on"
@@ -101,25 +96,19 @@ class KeyMismatch(RowRule, TableRule):
             message,
             evaluated,
             flags,
-            {"offset": offset[0] if offset else None},
+            {"offset": offset.offset if offset else None},
             notes,
-            cause=lambda: offset[1] if offset else None,
-            at_fault=at_fault,
+            cause=offset,
+            blame=BlameByRows.of_columns(by_column, always=self.key),
         )
 
-    def _within(self, table: MemoryTable, names: list[str]) -> dict[str, Bools]:
-        keys = combined_codes([table.column(name) for name in self.key])
-        return dict(
-            zip(
-                names,
-                table.each(KeyModes(keys).differs_from_mode, [*map(table.column, names)]),
-                strict=True,
-            )
-        )
+    def _within(self, table: LocalTable, names: list[str]) -> dict[str, Bools]:
+        differs = table.get(DiffersFromKeyMode(tuple(self.key), tuple(names)))
+        return dict(zip(names, differs, strict=True))
 
     def _against(
-        self, table: MemoryTable, names: list[str]
-    ) -> tuple[dict[str, Bools], Bools, tuple[float, str] | None]:
+        self, table: LocalTable, names: list[str]
+    ) -> tuple[dict[str, Bools], Bools, ValueOffset | RowOffset | None]:
         truth = self._reference(names)
         names = self.columns or [name for name in names if name in truth.names]
         if absent := unavailable(truth, [*self.key, *names]):
@@ -127,11 +116,12 @@ class KeyMismatch(RowRule, TableRule):
         if not names:
             raise PreconditionFailed("The reference shares no attribute with the table.", *self.key)
         size = truth.row_count
-        both = {
+        stacked = {
             name: _stacked(truth.column(name), table.column(name)) for name in [*self.key, *names]
         }
-        keys = combined_codes([both[name] for name in self.key])
-        codes = {name: both[name].codes().codes for name in names}
+        both = open_frame(pd.DataFrame(stacked, copy=False))
+        keys = both.get(RowCodes(tuple(self.key)))
+        codes = {name: both.column(name).codes().codes for name in names}
         place = np.full(keys.max() + 1, -1)
         place[keys[:size][::-1]] = np.arange(size)[::-1]
         if any((code[:size] != code[place[keys[:size]]]).any() for code in codes.values()):
@@ -145,18 +135,18 @@ class KeyMismatch(RowRule, TableRule):
         return (
             wrong,
             match >= 0,
-            _offset(name, both[name], codes[name], rows + size, match[rows], size),
+            _offset(name, both.column(name), codes[name], rows + size, match[rows], size),
         )
 
-    def _reference(self, names: list[str]) -> MemoryTable:
+    def _reference(self, names: list[str]) -> LocalTable:
         if isinstance(self.reference, str):
-            from dq_outliers.reading.files import read
+            from dq_outliers.reading.files import read  # few suites need the reader
 
-            return MemoryTable(respelled(read(self.reference), [*self.key, *names]))
-        return MemoryTable(pd.DataFrame(self.reference))
+            return open_frame(respelled(read(self.reference), [*self.key, *names]))
+        return open_frame(pd.DataFrame(self.reference))
 
 
-def _stacked(truth: Column, found: Column) -> Column:
+def _stacked(truth: Column, found: Column) -> pd.Series:
     """Both columns as one. A saved reference holds its dates as text."""
     known = truth.series
     if found.type.kind == "date" and truth.type.kind == "text":
@@ -164,12 +154,12 @@ def _stacked(truth: Column, found: Column) -> Column:
     cells = [known, found.series]
     if known.dtype != found.series.dtype:
         cells = [part.astype(object).where(part.notna(), None) for part in cells]
-    return Column(pd.concat(cells, ignore_index=True))
+    return pd.concat(cells, ignore_index=True)
 
 
 def _offset(
     name: str, column: Column, codes: Ints, found: Ints, true: Ints, size: int
-) -> tuple[float, str] | None:
+) -> ValueOffset | RowOffset | None:
     """A constant difference in value, or in place within the reference, that explains most rows."""
     if len(found) < 2:
         return None
@@ -179,17 +169,9 @@ def _offset(
         if counts.max() >= 0.8 * len(found) and np.isfinite(
             offset := float(differences[counts.argmax()])
         ):
-            return (
-                offset,
-                f"{wording.named(name)} is off by {wording.cell(offset)} in"
-                f" {counts.max():,} of them.",
-            )
+            return ValueOffset(name, offset, int(counts.max()))
     hits = {o: int((codes[found] == codes[(true + o) % size]).sum()) for o in _OFFSETS}
     best = max(hits, key=lambda one: hits[one])
     if hits[best] < 0.8 * len(found):
         return None
-    place = f"{wording.counted(abs(best), 'row')} further {'down' if best > 0 else 'up'}"
-    return (
-        best,
-        f"{hits[best]:,} of them have the {wording.named(name)} of the key {place} the reference.",
-    )
+    return RowOffset(name, best, hits[best])

@@ -1,26 +1,25 @@
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.blocks import BLOCK, map_blocks
-from dq_outliers.engines.memory.misalignment.cells import cells_of
-from dq_outliers.engines.memory.misalignment.search import Search, Slid
-from dq_outliers.engines.memory.misalignment.tokens import BLANK, Alphabet, Tokens
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.table import Table
+from dq_outliers.engines.row_statistics import Misalignment, Misalignments
+from dq_outliers.engines.statistics import Statistic
+from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.arrays import sample_positions, true_positions
-from dq_outliers.rules.base import RowRule, TableRule
-from dq_outliers.rules.finding import Chart, Finding
+from dq_outliers.history.baseline import Baseline
+from dq_outliers.rules.base import Precedence, RowRule, TableRule
+from dq_outliers.rules.blame import BlameByRows
+from dq_outliers.rules.charts import Chart, ChartData
+from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.learning import LearnedRule, OrderedReplay, Proposal, propose_if_kept
 from dq_outliers.rules.options import OrderBy
 
 _FEWEST_ROWS = 5
-_BACKGROUND_ROWS = 10_000
-_SAMPLE = 20_000
 
 
-class MisalignedRows(RowRule, TableRule):
+class MisalignedRows(RowRule, LearnedRule, TableRule):
     """Flags rows whose fields slid left or right, and says from which column.
 
     It needs only the table: a slid row's cells look like those of the neighbouring columns. It
@@ -35,8 +34,8 @@ class MisalignedRows(RowRule, TableRule):
     '1 of 40 rows is misaligned: row 7 slid left from `age` on.'
     """
 
-    reach = "ordered"
-    precedence = 0
+    execution = "fetch_ordered"
+    precedence = Precedence.ALIGNMENT
     fewest_columns = 2
 
     order_by: OrderBy = None
@@ -56,12 +55,12 @@ class MisalignedRows(RowRule, TableRule):
         # Empty columns at the end are trailing delimiters, which no field passes through.
         while len(names) > 2 and not rows.non_null_count(names[-1]).any():
             names = names[:-1]
-        found = sorted(_search(rows, names), key=lambda slid: -len(slid.rows))
+        found = sorted(rows.get(Misalignments(tuple(names))), key=lambda slid: -len(slid.rows))
         if not found:
             return Finding(
                 "counted", names, f"None of {rows.row_count:,} rows is misaligned.", rows.row_count
             )
-        flags = rows.flags(
+        flags = rows.flag_rows(
             np.concatenate([s.rows for s in found]), np.concatenate([s.scores for s in found])
         )
         slides = [_facts(names, slid) for slid in found]
@@ -70,14 +69,12 @@ class MisalignedRows(RowRule, TableRule):
             f" {wording.agreeing(flags.count, 'is', 'are')} misaligned:"
             f" {wording.clauses([_clause(rows, names, slid) for slid in found], 3)}"
         )
-
-        def at_fault(row: int) -> list[str]:
-            first = next(slid.slide.first for slid in found if row in rows.in_root(slid.rows))
-            return names[first : first + 3]
-
+        at_fault = [
+            (names[slid.first : slid.first + 3], np.sort(rows.in_root(slid.rows))) for slid in found
+        ]
         return Finding(
             "counted",
-            names[min(slid.slide.first for slid in found) :],
+            names[min(slid.first for slid in found) :],
             message,
             rows.row_count,
             flags,
@@ -86,78 +83,34 @@ class MisalignedRows(RowRule, TableRule):
                 "direction": slides[0]["direction"],
                 "slides": slides[:20],
             },
-            chart=lambda: _chart(rows, names, found[0]),
-            at_fault=at_fault,
+            chart=_Realigned(rows, names, found[0]),
+            blame=BlameByRows(at_fault),
         )
 
+    @classmethod
+    def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
+        """What this audit finds in the batch."""
+        return OrderedReplay(cls).if_possible(table)
 
-def _pairs(table: MemoryTable, names: list[str], step: int) -> list[tuple[Tokens, Tokens]]:
-    """The tokens of each column and of the one `step` to its right, in an alphabet for the two."""
-    sample, width = table.at_most(_SAMPLE), len(names)
-    own = table.each(lambda name: Alphabet.of(cells_of(sample.column(name))), names)
-    shared = [own[at].joined(own[(at + step) % width]) for at in range(width)]
-    tokens = np.empty((width, 2, table.row_count), np.uint8)
-
-    def tokenise(block: slice) -> None:
-        for at, name in enumerate(names):
-            cells, left = cells_of(table.column(name).take(block)), (at - step) % width
-            tokens[at, 0, block] = shared[at].tokens(cells)
-            tokens[left, 1, block] = shared[left].tokens(cells)
-
-    map_blocks(tokenise, table.row_count, BLOCK // 2)
-    return [(left, right) for left, right in tokens]
+    @classmethod
+    def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
+        """If the good batches have an order, and pass."""
+        replayed = OrderedReplay(cls)
+        if len(baseline.columns) < 2 or not all(batch.has(replayed) for batch in baseline.batches):
+            return []
+        return propose_if_kept(cls(), baseline, lambda batch: batch.get(replayed) is not None)
 
 
-def _search(table: MemoryTable, names: list[str]) -> list[Slid]:
-    pairs = _pairs(table, names, 1)
-    found = Search(pairs, 1).find()
-    # A slide by two fields leaves two blanks side by side, so only such rows need the second
-    # search.
-    gapped = np.zeros(table.row_count, bool)
-    for left, right in pairs[:-1]:
-        gapped |= (left == BLANK) & (right == BLANK)
-    del pairs, left, right
-    if len(names) > 3 and gapped.any():
-        background = max(_BACKGROUND_ROWS, 3 * int(gapped.sum()))
-        if background < table.row_count / 2:
-            gapped[sample_positions(table.row_count, background)] = True
-            among = true_positions(gapped)
-            doubles = Search(_pairs(table.take(among), names, 2), 2).find()
-            found += [slid._replace(rows=among[slid.rows]) for slid in doubles]
-        else:
-            found += Search(_pairs(table, names, 2), 2).find()
-    return _each_row_once(found)
-
-
-def _each_row_once(found: list[Slid]) -> list[Slid]:
-    """A row that fits several slides goes with the one that it fits best."""
-    if len(found) < 2:
-        return found
-    rows, scores = (
-        np.concatenate([s.rows for s in found]),
-        np.concatenate([s.scores for s in found]),
-    )
-    order = np.argsort(-scores, kind="stable")
-    wins = np.zeros(len(rows), bool)
-    wins[order[np.unique(rows[order], return_index=True)[1]]] = True
-    parts = np.split(wins, np.cumsum([len(slid.rows) for slid in found])[:-1])
-    return [
-        Slid(slid.slide, slid.rows[kept], slid.scores[kept])
-        for slid, kept in zip(found, parts, strict=True)
-        if kept.any()
-    ]
-
-
-def _facts(names: list[str], slid: Slid) -> dict[str, Any]:
+def _facts(names: list[str], slid: Misalignment) -> dict[str, Any]:
     return {
-        "first_column": names[slid.slide.first],
-        "direction": "left" if slid.slide.step < 0 else "right",
-        "fields": abs(slid.slide.step),
+        "first_column": names[slid.first],
+        "direction": "left" if slid.step < 0 else "right",
+        "fields": abs(slid.step),
         "count": len(slid.rows),
     }
 
 
-def _clause(table: MemoryTable, names: list[str], slid: Slid) -> str:
+def _clause(table: LocalTable, names: list[str], slid: Misalignment) -> str:
     facts, (first, last) = _facts(names, slid), map(int, slid.rows[[0, -1]])
     which = table.stretch_name(first, last)
     if last - first + 1 > 1.1 * len(slid.rows):
@@ -166,23 +119,34 @@ def _clause(table: MemoryTable, names: list[str], slid: Slid) -> str:
     return f"{which} slid {facts['direction']}{far} from {wording.named(facts['first_column'])} on"
 
 
-def _chart(table: MemoryTable, names: list[str], slid: Slid) -> Chart:
+@dataclass(frozen=True)
+class _Realigned(Chart):
     """A few of the rows as they stand and as they would be, in the first columns affected."""
-    step, first = slid.slide
-    shown = range(first, min(first + 5, len(names)))
 
-    def cells(row: int, shift: int) -> list[str]:
-        places = [at + shift for at in shown]
-        return [
-            wording.plain(table.column(names[at]).cell(row)) if first <= at < len(names) else ""
-            for at in places
-        ]
+    table: LocalTable
+    names: list[str]
+    slid: Misalignment
 
-    return {
-        "kind": "realigned",
-        "names": [names[at] for at in shown],
-        "rows": [
-            {"row": table.row_name(row), "found": cells(row, 0), "realigned": cells(row, step)}
-            for row in map(int, slid.rows[:3])
-        ],
-    }
+    def data(self) -> ChartData:
+        table, names, first = self.table, self.names, self.slid.first
+        shown = range(first, min(first + 5, len(names)))
+
+        def cells(row: int, shift: int) -> list[str]:
+            places = [at + shift for at in shown]
+            return [
+                wording.plain(table.column(names[at]).cell(row)) if first <= at < len(names) else ""
+                for at in places
+            ]
+
+        return {
+            "kind": "realigned",
+            "names": [names[at] for at in shown],
+            "rows": [
+                {
+                    "row": table.row_name(row),
+                    "found": cells(row, 0),
+                    "realigned": cells(row, self.slid.step),
+                }
+                for row in self.slid.rows[:3].tolist()
+            ],
+        }

@@ -3,7 +3,7 @@ from pydantic import Field
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.rules import charts
-from dq_outliers.rules.base import GroupedRule, TableRule, exceeds
+from dq_outliers.rules.base import GroupedRule, Precedence, TableRule, exceeds
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.options import Names, Share
@@ -19,8 +19,8 @@ class MissingColumns(GroupedRule, TableRule):
     '`id` is not in the table; `a` is wholly missing.'
     """
 
-    reach = "engine"
-    precedence = 1
+    execution = "pushdown"
+    precedence = Precedence.STRUCTURE
 
     max_missing: Share | None = Field(
         default=None,
@@ -60,7 +60,7 @@ class MissingColumns(GroupedRule, TableRule):
             wording.clauses(clauses),
             table.row_count,
             evidence={"absent": absent, "missing": shares},
-            chart=lambda: (
-                charts.gaps(table, list(shares)) if any(s < 1 for s in shares.values()) else None
-            ),
+            chart=charts.MissingCells(table, list(shares))
+            if any(s < 1 for s in shares.values())
+            else None,
         )

@@ -4,8 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
-from dq_outliers.engines.table import Table
+from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Bools, true_runs
 from dq_outliers.numerics.association import associate
@@ -31,7 +30,7 @@ class MissingPattern(TableRule):
     '`a` has gaps with a period of 2 rows.'
     """
 
-    reach = "ordered"
+    execution = "fetch_ordered"
 
     alpha: Chance = Field(
         default=0.001, description="The chance that gaps at random are called a pattern."
@@ -79,10 +78,10 @@ class MissingPattern(TableRule):
             ),
             rows.row_count,
             evidence={"patterns": {name: facts for name, (_, facts) in found.items()}},
-            chart=lambda: charts.gaps(rows, list(found)),
+            chart=charts.MissingCells(rows, list(found)),
         )
 
-    def _drivers(self, sample: MemoryTable, gappy: list[str], chance: float) -> dict[str, Pattern]:
+    def _drivers(self, sample: LocalTable, gappy: list[str], chance: float) -> dict[str, Pattern]:
         """For each gappy column, the other column that best tells where its gaps are."""
         gaps = np.column_stack([sample.column(name).missing() for name in gappy]).astype(np.float32)
         share, bins = gaps.mean(axis=0), int(np.clip(sample.row_count // 20, 2, 10))
@@ -113,7 +112,7 @@ class MissingPattern(TableRule):
         return found
 
 
-def _block(table: MemoryTable, missing: Bools, chance: float) -> Pattern | None:
+def _block(table: LocalTable, missing: Bools, chance: float) -> Pattern | None:
     """Runs of gaps too long for chance, if they hold a good part of all the gaps."""
     starts, stops = true_runs(missing)
     lengths, count = stops - starts, int(missing.sum())

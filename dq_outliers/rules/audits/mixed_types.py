@@ -1,7 +1,8 @@
 from dq_outliers import wording
-from dq_outliers.engines.table import Table
-from dq_outliers.rules.base import RowRule, TableRule, stray_text
-from dq_outliers.rules.finding import Finding, blaming, united
+from dq_outliers.engines.table import Table, union
+from dq_outliers.rules.base import Precedence, RowRule, TableRule, describe_mismatches
+from dq_outliers.rules.blame import BlameByRows
+from dq_outliers.rules.finding import Finding
 
 
 class MixedTypes(RowRule, TableRule):
@@ -14,21 +15,19 @@ class MixedTypes(RowRule, TableRule):
     [2]
     """
 
-    reach = "engine"
-    precedence = 1
+    execution = "pushdown"
+    precedence = Precedence.STRUCTURE
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        strays = {
-            name: found for name in names if (found := table.type_mismatches(name)) and found.count
-        }
+        strays = {name: found for name in names if (found := table.type_mismatches(name))}
         if not strays:
             return Finding("counted", names, "Each column holds one type.", table.row_count)
         return Finding(
             "counted",
             list(strays),
-            wording.clauses([stray_text(table, name) or "" for name in strays]),
+            wording.clauses([describe_mismatches(table, name) or "" for name in strays]),
             table.row_count,
-            united(list(strays.values())),
+            union(list(strays.values())),
             {"cells": {name: flags.count for name, flags in strays.items()}},
-            at_fault=blaming({name: flags.rows for name, flags in strays.items()}),
+            blame=BlameByRows.of_columns(strays),
         )

@@ -7,7 +7,7 @@ from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Floats, Ints, top_positions
 from dq_outliers.numerics.clusters import Clustering, best_clustering, explained, structure
 from dq_outliers.rules import charts
-from dq_outliers.rules.base import TableRule, sample_note
+from dq_outliers.rules.base import TableRule, sample_notes
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Share
 
@@ -29,7 +29,7 @@ class NoiseColumns(TableRule):
     """
 
     accepts = frozenset({"number"})
-    reach = "sample"
+    execution = "sample"
     fewest_columns = 2
 
     k: int | None = Field(
@@ -51,9 +51,9 @@ class NoiseColumns(TableRule):
         if usable.sum() < 2 or len(values) < max(_FEWEST_ROWS, 2 * max(ks)):
             raise TooFew("Too few rows, or too few columns that vary, to look for clusters.")
         left_out = [name for name, ok in zip(names, usable, strict=True) if not ok]
-        note = sample_note(
-            sample, table
-        ) + f" Left out, not varying: {wording.names(left_out)}." * bool(left_out)
+        notes = sample_notes(sample, table)
+        if left_out:
+            notes.append(f"Left out, not varying: {wording.names(left_out)}.")
         names, values = [name for name in names if name not in left_out], values[:, usable]
         values = values / np.nanmax(np.abs(values), axis=0)
         values = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
@@ -68,7 +68,7 @@ class NoiseColumns(TableRule):
             message = (
                 f"No column blurs a cluster structure (mean silhouette {before.silhouette:.2f})."
             )
-            return Finding("clean", names, message + note, len(values), evidence=evidence)
+            return Finding("clean", names, message, len(values), evidence=evidence, notes=notes)
         noise = [name for at, name in enumerate(names) if at not in kept]
         message = (
             f"{wording.names(noise, 8)} {wording.agreeing(len(noise), 'blurs', 'blur')}"
@@ -80,10 +80,11 @@ class NoiseColumns(TableRule):
         return Finding(
             "breach",
             noise,
-            message + note,
+            message,
             len(values),
             evidence=evidence,
-            chart=lambda: charts.bars(heights, "mean silhouette"),
+            notes=notes,
+            chart=charts.Bars(heights, "mean silhouette"),
         )
 
 

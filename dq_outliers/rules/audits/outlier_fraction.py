@@ -36,7 +36,7 @@ class OutlierFraction(GroupedRule):
     """
 
     accepts = ORDERED
-    reach = "engine"
+    execution = "pushdown"
 
     detector: Annotated[
         Any,
@@ -85,6 +85,7 @@ class OutlierFraction(GroupedRule):
             found,
             verdict="breach" if beyond else "clean",
             message=f"{self.detector.name} flags {wording.percent(share)},"
-            f" {'outside' if beyond else 'within'} the allowed {bounds}. {found.message}",
+            f" {'outside' if beyond else 'within'} the allowed {bounds}.",
+            notes=[found.message, *found.notes],
             evidence={"fraction": share, **found.evidence},
         )

@@ -5,8 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
-from dq_outliers.numerics.arrays import LazyArray
-from dq_outliers.numerics.medcouple import medcouple
+from dq_outliers.engines.statistics import Medcouple
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Positive
 
@@ -47,23 +46,11 @@ class Boxplot(FenceDetector):
         fences = Fences(first, third, first / 2 + third / 2, width, chance)
         below = above = threshold * width
         if self.variant == "adjusted":
-            skew = self._medcouples(values, fences)
+            skew, sampled_rows = values.table.get(Medcouple(values.name))
+            fences.details = {group: {"medcouple": one} for group, one in enumerate(skew.tolist())}
+            if sampled_rows:
+                fences.note = f"The medcouple comes from a seeded sample of {sampled_rows:,} rows."
             below = below * np.exp(np.where(skew >= 0, -4, -3) * skew)
             above = above * np.exp(np.where(skew >= 0, 3, 4) * skew)
         fences.lower, fences.upper = first - below, third + above
         return fences
-
-    @staticmethod
-    def _medcouples(values: Numbers, fences: Fences) -> np.ndarray:
-        table = values.table
-        sample = table.sample([values.name])
-        skews = {}
-        for group, part in enumerate(sample.parts()):
-            skews[sample.groups.key(group)] = medcouple(
-                LazyArray(part.column(values.name).floats, part.row_count)
-            )
-        found = [skews.get(table.groups.key(group), 0.0) for group in range(len(table.groups))]
-        fences.details = {group: {"medcouple": skew} for group, skew in enumerate(found)}
-        if sample.row_count < table.row_count:
-            fences.note = f"The medcouple comes from a seeded sample of {sample.row_count:,} rows."
-        return np.array(found)

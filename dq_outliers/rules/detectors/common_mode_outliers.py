@@ -8,10 +8,11 @@ from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Floats, Ints, count_codes, true_positions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule
+from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.detector import Detector
 from dq_outliers.rules.detectors.hampel import Hampel
-from dq_outliers.rules.fences import flags_outside
-from dq_outliers.rules.finding import Finding, blaming
+from dq_outliers.rules.fence_finding import outside
+from dq_outliers.rules.finding import Finding, KnownScores
 from dq_outliers.rules.options import Alpha, Positive
 
 _FEWEST_ROWS = 10
@@ -41,17 +42,17 @@ class CommonModeOutliers(Detector, TableRule):
                 f"{wording.counted(rows.row_count, 'row')} cannot show what chance allows."
             )
 
-        def outside(name: str) -> Ints:
+        def outlying_rows(name: str) -> Ints:
             values = rows.numbers(name)
-            return flags_outside(values, hampel.fitted(values)[0]).rows
+            return rows.flag(outside(values, hampel.fences_or_nan(values))).rows
 
-        hits = dict(zip(names, rows.each(outside, names), strict=True))
+        hits = dict(zip(names, rows.each(outlying_rows, names), strict=True))
         together = np.zeros(rows.root.row_count, np.int16)
         for some in hits.values():
             together[some] += 1
         needed = self._beyond_chance(list(hits.values()), together, rows.row_count)
         found = true_positions(together >= needed)
-        flags = rows.root.flags(found, together[found].astype(float))
+        flags = rows.root.flag_rows(found, together[found].astype(float))
         shares = {
             name: np.count_nonzero(together[some] >= needed) / len(found)
             for name, some in hits.items()
@@ -68,10 +69,6 @@ class CommonModeOutliers(Detector, TableRule):
             )
         unjudged = [name for name in names if (rows.numbers(name).count < hampel.fewest).any()]
 
-        def scores() -> tuple[Ints, Floats]:
-            everyone = rows.in_root(np.arange(rows.row_count))
-            return everyone, together[everyone].astype(float)
-
         return Finding(
             "counted",
             involved,
@@ -80,9 +77,14 @@ class CommonModeOutliers(Detector, TableRule):
             flags,
             {"columns_needed": needed},
             [f"Too few values to judge in {wording.names(unjudged)}."] if unjudged else [],
-            chart=lambda: charts.series(rows, involved[0], flags),
-            at_fault=blaming(hits),
-            scores=scores,
+            chart=charts.Series(rows, involved[0], flags),
+            blame=BlameByRows([([name], some) for name, some in hits.items()]),
+            scores=KnownScores(
+                rows,
+                together
+                if rows is rows.root
+                else together[rows.in_root(np.arange(rows.row_count))],
+            ),
         )
 
     def _beyond_chance(self, hits: list[Ints], together: Ints, size: int) -> int:

@@ -2,7 +2,7 @@ from dq_outliers.numerics.arrays import Bools
 from dq_outliers.numerics.ellipsoid import prediction_cutoff
 from dq_outliers.numerics.leave_one_out import LeaveOneOutTest
 from dq_outliers.numerics.row_matrix import RowMatrix
-from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
+from dq_outliers.rules.multivariate import EllipsoidDetector, EllipsoidFit
 from dq_outliers.rules.options import Correction
 
 
@@ -22,7 +22,7 @@ class Mahalanobis(EllipsoidDetector):
 
     correction: Correction = "bonferroni"
 
-    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> Shape:
+    def fit_ellipsoid(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
         sampled = int(usable.sum())
 
         def tail(size: int) -> float:
@@ -32,11 +32,11 @@ class Mahalanobis(EllipsoidDetector):
         removal = LeaveOneOutTest(rows, usable, tail)
         kept, rank = int(removal.kept.sum()), removal.ellipsoid.axes.shape[1]
         steps = [{"statistic": found, "critical": limit} for found, limit in removal.steps[:50]]
-        note = ""
+        notes = []
         if rank < rows.width:
-            note = f"{kept:,} rows fit exactly in {rank} of the {rows.width} dimensions."
+            notes.append(f"{kept:,} rows fit exactly in {rank} of the {rows.width} dimensions.")
         cut = prediction_cutoff(kept, rank, tail(kept))
         evidence = {**steps[0], "steps": steps, "rank": rank}
-        return Shape(
-            removal.ellipsoid, cut, removal.squared, usable & ~removal.kept, note, evidence
+        return EllipsoidFit(
+            removal.ellipsoid, cut, removal.squared, usable & ~removal.kept, notes, evidence
         )

@@ -3,14 +3,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dq_outliers.engines.memory.table import numbers_of
+from dq_outliers.engines.opening import numbers_of
 from dq_outliers.numerics import mcd
 from dq_outliers.numerics.arrays import Bools, Floats, Reader, top_positions
 from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
 from dq_outliers.numerics.ellipsoid import Ellipsoid, prediction_cutoff
 from dq_outliers.numerics.row_matrix import RowMatrix
-from dq_outliers.rules.detectors.outliers import adaptive_fences
-from dq_outliers.rules.multivariate import EllipsoidDetector, Shape
+from dq_outliers.rules.adaptive_fences import adaptive_fences
+from dq_outliers.rules.multivariate import EllipsoidDetector, EllipsoidFit
 
 _SHOULDER = 0.025
 _FAR = 1e100
@@ -36,21 +36,21 @@ class RobustMahalanobis(EllipsoidDetector):
     def fewest_rows(self, width: int) -> int:
         return 2 * width + 2
 
-    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> Shape:
+    def fit_ellipsoid(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
         size = int(np.count_nonzero(usable))
         centre, scale, reach = np.array([_location(read, usable) for read in rows.columns]).T
         varies = np.flatnonzero(scale > 0)
         if not len(varies):
             flat = Ellipsoid(centre, np.zeros((len(centre), 0)))
             nothing = np.where(usable, 0.0, np.nan)
-            return Shape(flat, np.inf, nothing, nothing > 0, "All rows are the same.")
+            return EllipsoidFit(flat, np.inf, nothing, nothing > 0, ["All rows are the same."])
         standardise = partial(_standardise, centre[varies], scale[varies], reach.max() > _FAR)
         standard = RowMatrix(
             [rows.columns[at] for at in varies.tolist()], rows.length, standardise, rows.mapper
         )
         fit = mcd.fit(standard, usable, lambda values: float(numbers_of(values).robust_scale()[0]))
         squared = standard.squared_distances(fit.ellipsoid, usable)
-        cut, note = self._cut(squared, size, fit.support, len(varies), population)
+        cut, notes = self._cut(squared, size, fit.support, len(varies), population)
         if size < _SMALL_ROWS_PER_COLUMN * (len(varies) + 2):
             some, distances = standard[np.flatnonzero(usable)], squared[usable]
             suspects = top_positions(
@@ -59,18 +59,18 @@ class RobustMahalanobis(EllipsoidDetector):
             count = mcd.confirmed(np.delete(some, suspects, axis=0), some[suspects], self.alpha)
             cut = max(cut, float(np.sort(distances)[-count - 1]) * (1 + 1e-9))
         if fit.exact_fit:
-            note += (
-                f" There is an exact fit: {fit.exact_fit:,} of {size:,} rows lie in one subspace."
+            notes.append(
+                f"There is an exact fit: {fit.exact_fit:,} of {size:,} rows lie in one subspace."
             )
         axes = np.zeros((len(centre), len(varies)))
         axes[varies] = fit.ellipsoid.axes / scale[varies, None]
         centre[varies] += fit.ellipsoid.centre * scale[varies]
         evidence = {"support": fit.support, "exact_fit": fit.exact_fit}
-        return Shape(Ellipsoid(centre, axes), cut, squared, squared > cut, note, evidence)
+        return EllipsoidFit(Ellipsoid(centre, axes), cut, squared, squared > cut, notes, evidence)
 
     def _cut(
         self, squared: Floats, size: int, support: int, width: int, population: int
-    ) -> tuple[float, str]:
+    ) -> tuple[float, list[str]]:
         cut = prediction_cutoff(support, width, self.alpha / population)
         # Outliers lie past the cut. Too many rows just short of it mean a heavy tail.
         within = int(np.count_nonzero(squared <= cut))
@@ -78,7 +78,7 @@ class RobustMahalanobis(EllipsoidDetector):
             squared <= prediction_cutoff(support, width, _SHOULDER)
         )
         if shoulder <= beta_binomial_upper_bound(within, _SHOULDER, 4.0 * within, 0.01):
-            return cut, ""
+            return cut, []
         chance = self.alpha * size / population
         distances = numbers_of(np.sqrt(squared))
         median, upper, rare = np.log(distances.quantiles([0.5, 0.8, 0.995])[:, 0])
@@ -89,16 +89,16 @@ class RobustMahalanobis(EllipsoidDetector):
             else np.inf
         )
         fence = min(adaptive_fences(distances, chance).upper[0], lognormal)
-        return max(
-            cut, float(fence**2)
-        ), "The distances have a heavy tail, so the cut-off follows it."
+        return max(cut, float(fence**2)), [
+            "The distances have a heavy tail, so the cut-off follows it."
+        ]
 
 
 def _location(read: Reader, usable: Bools) -> tuple[float, float, float]:
     """The robust centre and scale, and how many of those the values span."""
     values = read(slice(None))
     numbers = numbers_of(values if usable.all() else values[usable])
-    (scale,), (_, _, (low,), (high,)) = numbers.robust_scale(), numbers.summary()
+    (scale,), (_, _, (low,), (high,)) = numbers.robust_scale(), numbers.extent()
     return numbers.median()[0], scale, (high - low) / scale if scale else 0.0
 
 

@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np
@@ -5,15 +7,22 @@ from pydantic import Field, model_validator
 
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import ORDERED, PLURALS, Units
-from dq_outliers.errors import PreconditionFailed
-from dq_outliers.rules.base import ColumnRule, RowRule
-from dq_outliers.rules.fences import Fences, fence_finding
+from dq_outliers.engines.types import ORDERED, ColumnType, Units
+from dq_outliers.errors import TooFew
+from dq_outliers.history.baseline import ColumnHistory
+from dq_outliers.history.column_summary import ColumnSummary
+from dq_outliers.rules.base import RowRule
+from dq_outliers.rules.fence_finding import Fences, encode_bounds, fence_finding
 from dq_outliers.rules.finding import Finding
+from dq_outliers.rules.learned.range_bounds import moving_bounds, steady_bounds
+from dq_outliers.rules.learning import LearnedColumnRule
 from dq_outliers.rules.options import Scalar
 
+_LEAST_USUAL_REACH = 0.01
+"""Of the mean reach. It keeps a side that usually has no tail from making any batch the oddest."""
 
-class Range(RowRule, ColumnRule):
+
+class Range(RowRule, LearnedColumnRule):
     """Flags values outside fixed bounds, and infinities.
 
     >>> table = pd.DataFrame({"kg": [60, 72, 7200]})
@@ -22,7 +31,7 @@ class Range(RowRule, ColumnRule):
     """
 
     accepts = ORDERED
-    reach = "engine"
+    execution = "pushdown"
 
     lower: Scalar | None = Field(
         default=None, description="The least value: a number, date or duration."
@@ -33,31 +42,44 @@ class Range(RowRule, ColumnRule):
     def _ordered(self) -> Self:
         if self.lower is None and self.upper is None:
             raise ValueError("give `lower`, `upper` or both")
-        if (
-            isinstance(self.lower, int | float)
-            and isinstance(self.upper, int | float)
-            and self.lower > self.upper
-        ):
+        lower, upper = self.lower, self.upper
+        if isinstance(lower, int | float) and isinstance(upper, int | float) and lower > upper:
             raise ValueError("lower must not be above upper")
         return self
 
     def judge(self, table: Table, name: str) -> Finding:
+        """Flag the values outside the bounds."""
         values = table.numbers(name)
         if not table.non_null_count(name).any():
-            return Finding("unjudged", [name], f"{wording.named(name)} has no values to judge.")
-        lower, upper = encoded(name, values.units, self.lower, self.upper)
-        return fence_finding(values, Fences(np.array([lower]), np.array([upper])))
+            raise TooFew(f"{wording.named(name)} has no values to judge.")
+        lower, upper = encode_bounds(name, values.units, self.lower, self.upper)
+        return fence_finding(table, values, Fences(np.array([lower]), np.array([upper])))
 
+    @classmethod
+    def suits(cls, column: ColumnHistory) -> bool:
+        """Even a column that moves on has values that it could never move to."""
+        return column.kind in ORDERED
 
-def encoded(name: str, units: Units, lower: object, upper: object) -> tuple[float, float]:
-    """Stored bounds as the floats of a column's statistics. None is no bound."""
-    try:
-        return (
-            -np.inf if lower is None else units.encode(lower),
-            np.inf if upper is None else units.encode(upper),
-        )
-    except (TypeError, ValueError):
-        held = PLURALS[units.type.kind]
-        raise PreconditionFailed(
-            f"The bounds do not suit {wording.named(name)}, which holds {held}.", name
-        ) from None
+    @classmethod
+    def fit(cls, column: ColumnHistory, alpha: float) -> Self | None:
+        """Bounds far wider than anything seen, since a single row breaches them."""
+        bounds = moving_bounds(column) if column.movement else steady_bounds(column, alpha)
+        if bounds is None:
+            return None
+        return cls(columns=[column.name], lower=bounds[0], upper=bounds[1])
+
+    def oddest_batch(self, column: ColumnHistory) -> int:
+        """That whose extreme is the greatest multiple of the usual one, or for a moving column the lowest."""
+        ends = np.array([batch.facts.sketch.quantiles([0, 0.5, 1]) for batch in column.batches])
+        if column.movement:
+            return int(ends[:, 0].argmin())
+        reaches = (ends[:, [0, 2]] - np.median(ends[:, 1])) * [-1, 1]
+        floor = _LEAST_USUAL_REACH * np.abs(reaches).mean() + np.finfo(float).tiny
+        return int((reaches / (np.abs(np.median(reaches, axis=0)) + floor)).max(axis=1).argmax())
+
+    def is_breached_by(self, batch: ColumnSummary) -> bool:
+        """Whether its least or greatest value lies outside."""
+        units = Units(ColumnType(batch.facts.kind))
+        lower, upper = encode_bounds(batch.name, units, self.lower, self.upper)
+        least, greatest = batch.facts.sketch.quantiles([0, 1])
+        return bool(least < lower or greatest > upper)

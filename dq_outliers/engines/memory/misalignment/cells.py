@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers.engines.memory.column import Column
+from dq_outliers.engines.memory.column import PandasColumn
 from dq_outliers.engines.memory.hashing import text_bytes
 from dq_outliers.engines.memory.misalignment.tokens import Cells, Text
 from dq_outliers.engines.text import DATE_PATTERN, NUMBER_PATTERN, arrow_strings, matches_regex
@@ -41,7 +41,7 @@ _DATE_SHAPE = _SHAPE_FLAGS
 """The shape of one character that is in all three classes, which no word can have."""
 
 
-def cells_of(column: Column) -> Cells:
+def cells_of(column: PandasColumn) -> Cells:
     """The column's cells. Text that spells a number counts as one, and all dates count as one word.
 
     One slid row can turn a whole column into text, so the dtype must make no difference.
@@ -54,7 +54,7 @@ def cells_of(column: Column) -> Cells:
     return Cells(np.ascontiguousarray(column.absolute_floats()))
 
 
-def _parsed(column: Column) -> Cells:
+def _parsed(column: PandasColumn) -> Cells:
     """Classify each distinct value by its text."""
     codes, values = column.codes()
     text = pc.utf8_trim_whitespace(arrow_strings(values))
