@@ -39,7 +39,7 @@ def decode_text(content: bytes, encoding: str | None = None) -> str:
     return text
 
 
-def write_whole(path: FilePath, text: str) -> None:
+def write_atomically(path: FilePath, text: str) -> None:
     """Write text as UTF-8, so that the file is never half written. Its folder is made if need be."""
     target = Path(path)
     content = text.encode("utf-8", "backslashreplace")

@@ -15,11 +15,11 @@ COLUMNS = 20_000
 """The columns of a table. Each costs a result for every rule."""
 GROUPS = 1_000_000
 """The groups that `by` makes in memory. Each costs its own statistics and a label."""
-PARTS = 20_000
+LOOPED_GROUPS = 20_000
 """The groups of a rule that takes one group at a time. Each costs a turn of a Python loop."""
 JOINT_COLUMNS = 1_000
 """The columns of a multivariate rule. Inverting their covariance takes cubic time."""
-SUSPECTS = 10_000
+MAX_K = 10_000
 """The option `k` of `tietjen_moore` and `fragile_scale`, whose work grows with it."""
 WINDOW = 10_001
 """The window of `rolling_hampel`. The work for each value grows with it."""

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import dq_outliers as dq
-from dq_outliers.cli.reference import described, options_of
+from dq_outliers.cli.reference import options_of, rules_help
 from dq_outliers.expectations.expectation import CLASSES
 from dq_outliers.rules.catalog import families
 
@@ -75,7 +75,7 @@ def generated():
     return {
         "docs/rules.md": rule_reference(),
         "docs/rules-by-engine.md": rules_by_engine(),
-        "docs/suite.schema.json": described(None, schema=True) + "\n",
+        "docs/suite.schema.json": rules_help(None, schema=True) + "\n",
         **{
             f"expectations/{path.stem}.json": gx_export(path)
             for path in sorted(ROOT.glob("sample_suites/*.yaml"))

@@ -10,7 +10,7 @@ import dq_outliers as dq
 from dq_outliers.engines.memory.hashing import text_hashes
 from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.opening import numbers_of
-from dq_outliers.numerics.association import associate
+from dq_outliers.numerics.association import chi_square_test
 from dq_outliers.numerics.beta_binomial import beta_binomial_upper_bound
 from dq_outliers.numerics.critical import tietjen_moore
 from dq_outliers.numerics.jackknife import deletions, scales_after_deletions
@@ -191,9 +191,9 @@ def test_best_stretch_equals_kadane_and_keeps_its_bound(seed):
 def test_association_equals_scipy(shape, link):
     rng = np.random.default_rng(0)
     left, right = (rng.integers(size, size=20_000) for size in shape)
-    found = associate(left, np.where(rng.random(20_000) < link, left, right))
+    found = chi_square_test(left, np.where(rng.random(20_000) < link, left, right))
     expected = stats.chi2_contingency(found.table, correction=False).pvalue
-    assert found.chance == pytest.approx(expected, rel=1e-9, abs=0)
+    assert found.p_value == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 def test_text_hashes_depend_on_the_text_alone():

@@ -8,7 +8,7 @@ import pytest
 import dq_outliers as dq
 from dq_outliers.numerics.critical import tietjen_moore
 from dq_outliers.numerics.ellipsoid import Scatter
-from dq_outliers.numerics.leave_one_out import left_out
+from dq_outliers.numerics.leave_one_out import leave_one_out_distances
 from tests.helpers import ROOT, flagged
 
 SIDES = {"two": "both", "max": "high"}
@@ -109,7 +109,7 @@ def test_tests_agree_with_r(case):
 def test_leave_one_out_distances_agree_with_r(case):
     rows = np.array(case["rows"])
     squared = Scatter.of(rows).ellipsoid().squared_distances(rows)
-    assert left_out(squared, len(rows)) == pytest.approx(case["loo_d2"])
+    assert leave_one_out_distances(squared, len(rows)) == pytest.approx(case["loo_d2"])
 
 
 def test_robust_distances_find_the_known_outliers():

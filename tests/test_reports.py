@@ -178,7 +178,7 @@ def test_runs_at_the_same_time_lose_nothing_and_the_site_can_be_rebuilt(tmp_path
     with ThreadPoolExecutor(4) as pool:
         pages = set(pool.map(lambda _: site.add_run(tmp_path, record).name, range(70)))
     assert linked_runs(tmp_path) == pages
-    assert (tmp_path / "index.html").read_text().count("<time") == site.RUNS_A_PAGE
+    assert (tmp_path / "index.html").read_text().count("<time") == site.RUNS_PER_PAGE
     before = {page: (tmp_path / "runs" / page).read_text() for page in pages}
     for path in [*tmp_path.rglob("*.html"), tmp_path / ".dq-outliers-index"]:
         path.unlink()

@@ -115,7 +115,7 @@ def validate(
     engine: EngineOption = Engine.auto,
 ) -> None:
     """Judge a table, print the verdict and write data docs."""
-    from dq_outliers.report.painter import background_renderer
+    from dq_outliers.report.rendering import background_renderer
 
     draws_charts = html is not None or not no_docs
     with background_renderer() if draws_charts else nullcontext():
@@ -181,9 +181,9 @@ def rules(
     ] = False,
 ) -> None:
     """List the rules, or explain one."""
-    from dq_outliers.cli.reference import described
+    from dq_outliers.cli.reference import rules_help
 
-    typer.echo(described(name, schema))
+    typer.echo(rules_help(name, schema))
 
 
 @app.command()

@@ -58,7 +58,7 @@ def opened(data: str, options: Options) -> Any:
     return read(data, **{name: options[name] for name in _READER_OPTIONS})
 
 
-def name_of(data: str, options: Options) -> str:
+def data_name(data: str, options: Options) -> str:
     """A name for the data: its table or its file. A URL is never used, as it may hold a password."""
     if is_url(data):
         return str(options.get("table") or "query")[:_MAX_NAME_LENGTH]
@@ -68,7 +68,7 @@ def name_of(data: str, options: Options) -> str:
     return stem[:_MAX_NAME_LENGTH] or "data"
 
 
-def check_apart(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
+def check_no_overwrite(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
     """Refuse an output path that would overwrite an input or another output. None is ignored."""
     taken = {Path(path).resolve() for path in inputs if path}
     for output in (Path(path) for path in outputs if path):

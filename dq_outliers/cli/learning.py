@@ -9,8 +9,8 @@ from typing import Any
 import typer
 
 from dq_outliers import wording
-from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
-from dq_outliers.cli.screen import show, working
+from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, is_url, opened
+from dq_outliers.cli.screen import print_status_lines, progress_bar
 from dq_outliers.cli.validating import exit_status
 from dq_outliers.learning.backtest import backtest as replay
 from dq_outliers.learning.batches import labelled_batches
@@ -43,9 +43,9 @@ class _Batches(Mapping[str, Any]):
 def suggest(options: Options) -> None:
     """Learn a suite, and write it to the output file or to the terminal."""
     output, sources = options["output"], options["data"]
-    check_apart([output], [data for data in sources if not is_url(data)])
-    name = options["name"] or (Path(output).stem if output else name_of(sources[0], options))
-    with working("Learning"):
+    check_no_overwrite([output], [data for data in sources if not is_url(data)])
+    name = options["name"] or (Path(output).stem if output else data_name(sources[0], options))
+    with progress_bar("Learning"):
         batches = labelled_batches(_Batches(options), options["batch_by"])
         suite, odd_batches = learn_suite(
             batches, options["false_alarms"], name, options["key"] or None
@@ -62,7 +62,7 @@ def suggest(options: Options) -> None:
 def backtest(options: Options) -> int:
     """Print what a suite would have done, and give the exit status, which only a crash makes 2."""
     suite, strict = Suite.from_yaml(options["suite"]), options["strict"]
-    with working("Replaying"):
+    with progress_bar("Replaying"):
         runs = replay(suite, _Batches(options), batch_by=options["batch_by"])
     stopped = sum(exit_status(run.status, strict) > 0 for run in runs.values())
     warned = 0 if strict else sum(run.status == "warn" for run in runs.values())
@@ -71,7 +71,9 @@ def backtest(options: Options) -> int:
         f"{wording.printable(suite.name)} would have stopped {stopped:,} of {len(runs):,}"
         f" {wording.agreeing(len(runs), 'batch', 'batches')}{also}."
     )
-    show((run.status, wording.printable(label) + _why(run)) for label, run in runs.items())
+    print_status_lines(
+        (run.status, wording.printable(label) + _why(run)) for label, run in runs.items()
+    )
     return 2 if any(run.status == "error" for run in runs.values()) else 0
 
 

@@ -32,7 +32,7 @@ def _default(field: FieldInfo) -> str:
     return "" if default is None else json.dumps(default).replace('"', "")
 
 
-def described(name: str | None, schema: bool) -> str:
+def rules_help(name: str | None, schema: bool) -> str:
     """What `rules` prints: a suite's JSON Schema, the help of the named rule, or a list of all."""
     if schema:
         return json.dumps(json_schema(), indent=1)

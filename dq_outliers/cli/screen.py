@@ -14,7 +14,7 @@ from dq_outliers.rules.judging import Progress
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "magenta"}
 
 
-def show(lines: Iterable[tuple[str, str]]) -> None:
+def print_status_lines(lines: Iterable[tuple[str, str]]) -> None:
     """Print lines that each have a status and a text. On a terminal, the status is coloured."""
     for status, text in lines:
         label = typer.style(status_label(status), _COLOURS.get(status), bold=True)
@@ -22,7 +22,7 @@ def show(lines: Iterable[tuple[str, str]]) -> None:
 
 
 @contextmanager
-def working(what: str) -> Iterator[Progress | None]:
+def progress_bar(what: str) -> Iterator[Progress | None]:
     """Show a progress bar labelled `what` during a `with` block.
 
     Yields a function that advances the bar, or None if standard error is not a terminal.

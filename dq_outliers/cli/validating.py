@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from dq_outliers.cli.inputs import Options, check_apart, is_url, name_of, opened
-from dq_outliers.cli.screen import show, working
+from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, is_url, opened
+from dq_outliers.cli.screen import print_status_lines, progress_bar
 from dq_outliers.engines.frames import as_pandas
 from dq_outliers.engines.header import respelled
 from dq_outliers.errors import UsageError
-from dq_outliers.files import write_whole
+from dq_outliers.files import write_atomically
 from dq_outliers.report import terminal
 from dq_outliers.report.ci import as_junit, as_markdown
 from dq_outliers.rules.judging import Progress
@@ -31,24 +31,24 @@ def validate(options: Options) -> int:
     """Judge the data, write the outputs, print the verdict, and give the exit status."""
     source = options["data"]
     inputs = [None if is_url(source) else source, options["suite"]]
-    check_apart([options[name] for name in _FILE_OUTPUTS], inputs)
+    check_no_overwrite([options[name] for name in _FILE_OUTPUTS], inputs)
     suite = Suite.from_yaml(options["suite"]) if options["suite"] else None
-    with working("Reading"):
+    with progress_bar("Reading"):
         data = opened(source, options)
-    suite = suite or default_suite(data, name_of(source, options))
+    suite = suite or default_suite(data, data_name(source, options))
     suite = suite.replace(
         key=options["key"] or suite.settings.key, redact=options["redact"] or suite.settings.redact
     )
     keep: list[Extra] = ["flagged_rows"] if options["flagged_rows"] else []
     if options["html"] or not options["no_docs"]:
         keep.append("profiles")
-    with working("Judging") as progress:
+    with progress_bar("Judging") as progress:
         run = _through(options["via"], suite, data, keep, progress)
-    with working("Writing"):
+    with progress_bar("Writing"):
         _write_files(run, options)
         if not options["no_docs"]:
             run.write_docs(options["docs"])
-    show(terminal.lines(run.to_dict(), run.docs))
+    print_status_lines(terminal.lines(run.to_dict(), run.docs))
     return exit_status(run.status, options["strict"])
 
 
@@ -69,7 +69,7 @@ def _write_files(run: Run, options: Options) -> None:
         text, path = writers[name](), Path(options[name])
         if str(path) == os.environ.get("GITHUB_STEP_SUMMARY") and path.is_file():
             text = path.read_text(encoding="utf-8") + text  # other commands write there too
-        write_whole(path, text)
+        write_atomically(path, text)
 
 
 def _through(

@@ -21,7 +21,7 @@ from dq_outliers.expectations.renderers import Renderers
 from dq_outliers.rules.base import RowRule, Rule
 from dq_outliers.status import ALARMS, worst
 from dq_outliers.validation.details import detailed_results, profiles_for
-from dq_outliers.validation.mistakes import describe
+from dq_outliers.validation.mistakes import explain_mistake
 from dq_outliers.validation.run import Run
 from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Settings
@@ -118,7 +118,7 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         try:
             return self.rule.model_validate(options)
         except ValidationError as error:
-            raise ValueError(describe(error)[1]) from None
+            raise ValueError(explain_mistake(error)[1]) from None
 
     def get_validation_dependencies(
         self, execution_engine: Any = None, runtime_configuration: Any = None

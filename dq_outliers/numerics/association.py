@@ -21,15 +21,15 @@ _MIN_VALUES_PER_TABLE_ENTRY = 8
 class Association(NamedTuple):
     """The result of a chi-square test of independence."""
 
-    strength: float
+    cramers_v: float
     """Cramér's V, corrected for the value expected under independence."""
-    chance: float
+    p_value: float
     """The p-value."""
     table: Ints
     """The contingency table."""
 
 
-def associate(left: Ints, right: Ints) -> Association:
+def chi_square_test(left: Ints, right: Ints) -> Association:
     """Pearson's chi-square test of independence for two arrays of small category codes."""
     width = int(right.max()) + 1
     cells = left.astype(np.intp) * width + right

@@ -38,7 +38,7 @@ def best_clustering(rows: Floats, ks: Iterable[int]) -> Clustering:
     return max(clusterings, key=lambda clustering: clustering.silhouette)
 
 
-def explained(rows: Floats, labels: Ints) -> Floats:
+def explained_variance(rows: Floats, labels: Ints) -> Floats:
     """For each column, the between-cluster sum of squares as a share of the total."""
     centred = rows - rows.mean(axis=0)
     between = sum(
@@ -49,7 +49,7 @@ def explained(rows: Floats, labels: Ints) -> Floats:
     return explained_variance
 
 
-def structure(rows: Floats) -> Floats:
+def structure_scores(rows: Floats) -> Floats:
     """Score each standardised column from 0 to 1 for how likely it is to carry cluster structure.
 
     The score is the greater of its bimodality and its strongest correlation with another column.

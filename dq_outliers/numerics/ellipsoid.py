@@ -39,7 +39,7 @@ class Ellipsoid(NamedTuple):
         squared[np.isnan(squared)] = np.inf
         return squared
 
-    def blame(self, rows: Floats) -> Floats:
+    def contributions(self, rows: Floats) -> Floats:
         """Each cell's contribution to its row's squared distance.
 
         That is the share of it that would go if this one cell took its best-fitting value.
@@ -80,7 +80,7 @@ class Scatter(NamedTuple):
         centred -= shift
         return cls(len(rows), origin + shift * scale, scale, centred.T @ centred)
 
-    def joined(self, other: Scatter) -> Scatter:
+    def merged(self, other: Scatter) -> Scatter:
         """The summary of both sets of rows together."""
         if not self.size:
             return other

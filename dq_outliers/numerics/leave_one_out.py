@@ -58,7 +58,7 @@ class Step(NamedTuple):
     critical: float
 
 
-def left_out(squared: Floats, size: int) -> Floats:
+def leave_one_out_distances(squared: Floats, size: int) -> Floats:
     """Each row's squared distance from the other rows, given its distance from all `size` rows.
 
     Deleting a row changes the scatter matrix by rank one, so nothing needs to be inverted again.
@@ -74,7 +74,7 @@ def _f_statistic(squared: float, size: int, rank: int) -> float:
 
 
 def _leave_one_out_distances(ellipsoid: Ellipsoid, rows: Floats, size: int) -> Floats:
-    return left_out(ellipsoid.squared_distances(rows), size)
+    return leave_one_out_distances(ellipsoid.squared_distances(rows), size)
 
 
 class LeaveOneOutTest:
@@ -115,7 +115,9 @@ class LeaveOneOutTest:
 
         def leave_out(chunk: slice) -> None:
             part = squared[chunk]
-            np.copyto(part, left_out(part, self._scatter.size), where=self.kept[chunk])
+            np.copyto(
+                part, leave_one_out_distances(part, self._scatter.size), where=self.kept[chunk]
+            )
 
         self._rows.mapper(leave_out, self._rows.length)
         # A row that alone leaves a subspace is infinitely far, which the final metric cannot show.
@@ -151,7 +153,7 @@ class LeaveOneOutTest:
         rows = self._rows[pool]
         # Once half the pool has gone, the next furthest rows may well be outside it.
         exhausted_at = len(pool) // 2 if others.size else 0
-        scatter = others.joined(Scatter.of(rows))
+        scatter = others.merged(Scatter.of(rows))
         while len(pool) > exhausted_at:
             ellipsoid = scatter.ellipsoid()
             squared = _leave_one_out_distances(ellipsoid, rows, scatter.size)
@@ -168,7 +170,7 @@ class LeaveOneOutTest:
                 self._removals.append((pool[batch], squared[batch]))
             remaining = np.flatnonzero(self.kept[pool])
             pool, rows = pool[remaining], take_rows(rows, remaining)
-            self._scatter = scatter = others.joined(Scatter.of(rows))
+            self._scatter = scatter = others.merged(Scatter.of(rows))
 
     def _remove_from_subpool(
         self, pool: Ints, rows: Floats, squared: Floats, others: Scatter
@@ -177,7 +179,7 @@ class LeaveOneOutTest:
         split = len(pool) - len(pool) // _SUBPOOL_DIVISOR
         order = np.argpartition(squared, split)
         nearer = Scatter.of(take_rows(rows, np.sort(order[:split])))
-        self._remove_from_pool(pool[np.sort(order[split:])], others.joined(nearer))
+        self._remove_from_pool(pool[np.sort(order[split:])], others.merged(nearer))
 
     def _next_batch(self, squared: Floats, cutoff: float, significant: int, size: int) -> Bools:
         """The rows to remove next: the furthest, and in a long table all well past the cut-off.

@@ -245,7 +245,7 @@ def _full_rank_ellipsoid(
     return Ellipsoid(subset.mean, directions / np.sqrt(variances * consistency)), exact_fit
 
 
-def confirmed(others: Floats, suspects: Floats, alpha: float) -> int:
+def count_confirmed_outliers(others: Floats, suspects: Floats, alpha: float) -> int:
     """How many of the `suspects`, which come furthest first, are outliers by Wilks's test.
 
     In a small sample, the search for a tight half makes ordinary rows look distant. The test has a

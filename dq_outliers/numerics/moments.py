@@ -41,9 +41,9 @@ class Moments(NamedTuple):
     @classmethod
     def of_parts(cls, parts: Iterable[Moments]) -> Moments:
         """The moments of several samples together."""
-        return reduce(cls.joined, parts, cls(0, 0.0, 0.0))
+        return reduce(cls.merged, parts, cls(0, 0.0, 0.0))
 
-    def joined(self, other: Moments) -> Moments:
+    def merged(self, other: Moments) -> Moments:
         """The moments of two samples together: the squares within each, and those between them."""
         if not self.size or not other.size:
             return self if self.size else other

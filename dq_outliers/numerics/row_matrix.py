@@ -82,7 +82,7 @@ class RowMatrix:
 
     def scatter(self, mask: Bools) -> Scatter:
         """The mean and scatter matrix of the rows in `mask`."""
-        return reduce(Scatter.joined, self.each_block(Scatter.of, mask))
+        return reduce(Scatter.merged, self.each_block(Scatter.of, mask))
 
     def squared_distances(self, ellipsoid: Ellipsoid, mask: Bools) -> Floats:
         """The squared Mahalanobis distance of each row in `mask`, and NaN for the others."""

@@ -35,13 +35,13 @@ class Tails(NamedTuple):
     """A sample, as its extreme values and the moments of the rest."""
 
     ends: Floats
-    """The lowest and the highest values, ascending: as many of each, unless `core` is empty."""
-    core: Moments
+    """The lowest and the highest values, ascending: as many of each, unless `inner` is empty."""
+    inner: Moments
     """The moments of the values between the two tails."""
 
     def without(self, low: int, high: int) -> Moments:
         """The moments of the sample without its `low` lowest and `high` highest values."""
-        return self.core.joined(Moments.of(self.ends[low : len(self.ends) - high]))
+        return self.inner.merged(Moments.of(self.ends[low : len(self.ends) - high]))
 
 
 class Steps(NamedTuple):
@@ -67,14 +67,14 @@ def remove_extremes(tails: Tails, steps: int, side: Side) -> Iterator[Steps]:
     start, stop = 0, len(ends)
     count = min(_FIRST_BATCH, steps)
     while count:
-        remaining = Tails(ends[start:stop], tails.core)
+        remaining = Tails(ends[start:stop], tails.inner)
         first_block, stop_block = math.ceil((start + count) / block), (stop - count) // block
         if block_moments and first_block < stop_block:
             remaining = Tails(
                 np.concatenate(
                     [ends[start : first_block * block], ends[stop_block * block : stop]]
                 ),
-                Moments.of_parts([tails.core, *block_moments[first_block:stop_block]]),
+                Moments.of_parts([tails.inner, *block_moments[first_block:stop_block]]),
             )
         batch = _batch(remaining, count, side)
         yield batch
@@ -104,9 +104,9 @@ def _batch(tails: Tails, steps: int, side: Side) -> Steps:
 def _removal_sides(tails: Tails, steps: int) -> Bools:
     """For each step, whether the highest value is at least as far from the mean as the lowest."""
     half = len(tails.ends) // 2
-    size = tails.core.size + len(tails.ends)
+    size = tails.inner.size + len(tails.ends)
     centred = (tails.ends - tails.ends[half]) / size  # divided, so that no sum overflows
-    core_sum = tails.core.size * ((tails.core.mean - tails.ends[half]) / size)
+    core_sum = tails.inner.size * ((tails.inner.mean - tails.ends[half]) / size)
     # Prefix sums run outward from the middle, so a huge value spoils none of those inside it.
     prefix_sums = np.concatenate(
         [-np.cumsum(centred[:half][::-1])[::-1], [0], np.cumsum(centred[half:])]

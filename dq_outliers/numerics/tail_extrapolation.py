@@ -58,7 +58,7 @@ class TailBound(NamedTuple):
     tail_index: Floats
 
 
-def rung_depths(count: Ints) -> Ints:
+def tail_quantile_ranks(count: Ints) -> Ints:
     """The rank of each tail quantile, from 1 at the extreme, for sides that hold `count` values.
 
     A rank of 0 means that the group has too few values for that quantile.
@@ -70,10 +70,12 @@ def rung_depths(count: Ints) -> Ints:
     return np.where(usable, exceedances.astype(int) + 1, 0)
 
 
-def reach(quantiles: Floats, ranks: Ints, iqr: Floats, skew: Floats, alpha: float) -> TailBound:
+def upper_bound(
+    quantiles: Floats, ranks: Ints, iqr: Floats, skew: Floats, alpha: float
+) -> TailBound:
     """The distance from the median that an outlier-free tail exceeds with probability about `alpha`.
 
-    `quantiles` are the distances from the median at the `ranks` that `rung_depths` gave. `iqr` is
+    `quantiles` are the distances from the median at the `ranks` that `tail_quantile_ranks` gave. `iqr` is
     the interquartile range of the whole sample, and `skew` the log of the ratio of this side's
     length to the other's.
     """

@@ -11,9 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from dq_outliers import wording
-from dq_outliers.files import FilePath, write_whole
+from dq_outliers.files import FilePath, write_atomically
 from dq_outliers.report.outline import OUTCOMES, Outline, Record
-from dq_outliers.report.painter import render_svgs
+from dq_outliers.report.rendering import render_svgs
 
 
 def render(template: str, **values: Any) -> str:
@@ -45,7 +45,7 @@ def single_page(record: Record, path: FilePath | None) -> str:
     """The page of a run as one self-contained document, also written to `path` if one is given."""
     page = run_page(record, in_site=False)
     if path is not None:
-        write_whole(path, page)
+        write_atomically(path, page)
     return page
 
 

@@ -19,11 +19,11 @@ from typing import Any
 from filelock import FileLock
 
 from dq_outliers.errors import InputError
-from dq_outliers.files import FilePath, write_whole
+from dq_outliers.files import FilePath, write_atomically
 from dq_outliers.report.outline import RECORD_FORMAT, Outline, Record
 from dq_outliers.report.pages import render, run_page
 
-RUNS_A_PAGE = 30
+RUNS_PER_PAGE = 30
 """How many runs of a suite a page lists. More shows longer trends, but slows every run."""
 _MAX_HEADLINE_LENGTH = 300
 """How much of a headline the index stores. More would only be cut when it is shown."""
@@ -49,7 +49,7 @@ def add_run(folder: FilePath, record: Record) -> Path:
     page = _write_run_page(site, record)
     with FileLock(site / _LOCK_FILE):
         state = _load_state(site)
-        write_whole(page.with_suffix(".json"), json.dumps(record, allow_nan=False))
+        write_atomically(page.with_suffix(".json"), json.dumps(record, allow_nan=False))
         _add_to_state(site, state, record)
         _write_index(site, state)
     return page
@@ -120,9 +120,9 @@ def _add_to_state(site: Path, state: State, record: Record) -> None:
     name = record["suite"]
     suite = state.setdefault(name, {"count": 0, "runs": []})
     suite["count"] += 1
-    suite["runs"] = [_summary(record), *suite["runs"]][:RUNS_A_PAGE]
-    if suite["count"] % RUNS_A_PAGE == 0:
-        number = suite["count"] // RUNS_A_PAGE
+    suite["runs"] = [_summary(record), *suite["runs"]][:RUNS_PER_PAGE]
+    if suite["count"] % RUNS_PER_PAGE == 0:
+        number = suite["count"] // RUNS_PER_PAGE
         older = _history_path(name, number - 1) if number > 1 else None
         page = render("history.html", name=name, runs=suite["runs"], older=older)
         _write_page(site / _history_path(name, number), page)
@@ -159,16 +159,16 @@ def _write_index(site: Path, state: State) -> None:
     suites = []
     for name in sorted(state, key=lambda name: state[name]["runs"][0]["id"], reverse=True):
         suite, older = state[name], None
-        if suite["count"] > RUNS_A_PAGE:
-            older = _history_path(name, suite["count"] // RUNS_A_PAGE)
+        if suite["count"] > RUNS_PER_PAGE:
+            older = _history_path(name, suite["count"] // RUNS_PER_PAGE)
         suites.append({"name": name, **suite, "older": older, "trends": _trends(suite["runs"])})
-    write_whole(site / _STATE_FILE, json.dumps(state))
+    write_atomically(site / _STATE_FILE, json.dumps(state))
     _write_page(site / "index.html", render("index.html", suites=suites))
 
 
 def _write_page(path: Path, page: str) -> None:
     _check_ours(path)
-    write_whole(path, page)
+    write_atomically(path, page)
 
 
 def _check_ours(path: Path) -> None:

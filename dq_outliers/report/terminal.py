@@ -36,7 +36,7 @@ def lines(record: Record, docs: Path | None = None) -> Iterator[tuple[str, str]]
         yield "", f"Data docs: {wording.printable(str(docs))}"
 
 
-def as_text(record: Record, docs: Path | None = None) -> str:
+def format_summary(record: Record, docs: Path | None = None) -> str:
     """The whole report as one string, without colour."""
     return "\n".join(f"{status_label(status)} {text}" for status, text in lines(record, docs))
 

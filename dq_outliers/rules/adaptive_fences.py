@@ -15,7 +15,7 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     noise = values.rounding_tolerance(median)
     below, up_to = values.count_below(np.array([median - noise, next_above(median + noise)]))
     sizes = below, count - up_to
-    depths = [tail_extrapolation.rung_depths(size) for size in sizes]
+    depths = [tail_extrapolation.tail_quantile_ranks(size) for size in sizes]
     found = values.order_statistics(np.vstack([depths[0] - 1, count - depths[1]]))
     rungs = np.split(np.abs(found - median), [len(depths[0])])
     rungs = [np.where(depth > 0, rung, np.nan) for depth, rung in zip(depths, rungs, strict=True)]
@@ -30,7 +30,7 @@ def adaptive_fences(values: Numbers, alpha: float) -> Fences:
     # A side that is all but empty, as below a pile of zeros, says less about the other.
     skew = np.where(np.minimum(*sizes) < count / 8, skew / 3, skew)
     reaches = [
-        tail_extrapolation.reach(
+        tail_extrapolation.upper_bound(
             rungs[side], depths[side], bulk, skew if side else -skew, alpha / 2
         )
         for side in (0, 1)

@@ -83,7 +83,7 @@ class _Comparison(NamedTuple):
     offset: float | None = None
 
 
-def loose_copies(
+def find_copies(
     table: LocalTable, names: list[str], match: str, min_agreement: float
 ) -> Iterator[Copy]:
     """The columns that copy an earlier one in at least the share `min_agreement` of the rows.

@@ -147,7 +147,7 @@ class ExtremesTest(FenceDetector):
             undecided = []
             for group in groups:
                 tails = tails_by_group[group]
-                available = depth if tails.core.size else int(values.count[group])
+                available = depth if tails.inner.size else int(values.count[group])
                 removed = self.test(tails, available, values.units)
                 if removed is None:
                     undecided.append(group)
@@ -249,7 +249,7 @@ class RepeatedTest(DeviateTest):
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed | None:
         """Remove values up to the first that is not significant, or None if `depth` runs out."""
-        max_steps = tails.core.size + len(tails.ends) - _MIN_TESTED_SIZE + 1
+        max_steps = tails.inner.size + len(tails.ends) - _MIN_TESTED_SIZE + 1
         batches = self.rounds(tails, min(depth, max_steps), units)
         first = last = next(batches)
         while last.past.all() and (following := next(batches, None)):

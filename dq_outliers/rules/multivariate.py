@@ -132,7 +132,7 @@ class _BlameByDistance(Blame):
 
     def columns_of(self, rows: Ints) -> list[list[str]]:
         cells = self.source.take(rows).matrix(self.names)
-        shares = np.where(np.isinf(cells), np.inf, self.ellipsoid.blame(cells))
+        shares = np.where(np.isinf(cells), np.inf, self.ellipsoid.contributions(cells))
         order = np.argsort(-shares, axis=1, kind="stable")[:, :_MOST_BLAMED]
         return [
             [self.names[at] for at in ranked if row[at] >= _BLAMED_SHARE * row[ranked[0]]]

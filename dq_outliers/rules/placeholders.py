@@ -128,7 +128,7 @@ class Suspect(NamedTuple):
     """A value that seems to be a placeholder, as it is written in the column."""
 
     value: Any
-    sure: bool
+    is_certain: bool
     """False for a zero that is a placeholder only if other columns bear that out."""
 
 
@@ -184,7 +184,7 @@ class _Extreme(NamedTuple):
         return self.nearest - self.value
 
 
-def suspects_in(table: LocalTable, name: str) -> list[Suspect]:
+def find_placeholders(table: LocalTable, name: str) -> list[Suspect]:
     """The values in a column that seem to be placeholders for missing values."""
     column = table.column(name)
     if column.type.kind == "text":
@@ -208,12 +208,12 @@ def _in_ordered(column: Column) -> list[Suspect]:
             clean_ends.add(end)
             continue
         value = _as_written(column, distinct.from_end(end).values[0])
-        suspects.append(Suspect(value, sure=verdict is _Verdict.PLACEHOLDER))
+        suspects.append(Suspect(value, is_certain=verdict is _Verdict.PLACEHOLDER))
         distinct = distinct.without(end)
         clean_ends.clear()
     imputed = _imputed_value(*distinct)
     if imputed is not None:
-        suspects.append(Suspect(_as_written(column, imputed), sure=True))
+        suspects.append(Suspect(_as_written(column, imputed), is_certain=True))
     return suspects
 
 
@@ -371,7 +371,7 @@ def _in_text(column: Column, candidates: list[Any]) -> list[Suspect]:
     )
     values = np.array(list(dict.fromkeys([*candidates, *np.asarray(context, object)])), object)
     is_placeholder = _is_placeholder_text(pc.utf8_trim_whitespace(arrow_strings(values)))
-    return [Suspect(to_python(value), sure=True) for value in values[is_placeholder]]
+    return [Suspect(to_python(value), is_certain=True) for value in values[is_placeholder]]
 
 
 def _is_placeholder_text(text: Any) -> Bools:

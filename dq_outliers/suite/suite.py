@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from dq_outliers.errors import SuiteError
-from dq_outliers.files import FilePath, write_whole
+from dq_outliers.files import FilePath, write_atomically
 from dq_outliers.rules.audits.file_structure import FileStructure
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import parse_rule
 from dq_outliers.rules.judging import Progress
 from dq_outliers.suite import yaml_form
 from dq_outliers.validation.details import Extra, make_run
-from dq_outliers.validation.mistakes import describe
+from dq_outliers.validation.mistakes import explain_mistake
 from dq_outliers.validation.run import Run
 from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Accepted, Settings
@@ -53,7 +53,7 @@ class Suite:
             )
             self.settings = Settings.model_validate(given)
         except ValidationError as error:
-            raise SuiteError(describe(error)[1]) from None
+            raise SuiteError(explain_mistake(error)[1]) from None
         except ValueError as error:
             raise SuiteError(str(error)) from None
         if not self.rules or not all(isinstance(rule, Rule) for rule in self.rules):
@@ -152,7 +152,7 @@ class Suite:
         """
         text = yaml_form.dump(self.rules, self.settings, self.comments)
         if path is not None:
-            write_whole(path, text)
+            write_atomically(path, text)
         return text
 
     def to_pandera(self) -> Any:

@@ -15,7 +15,7 @@ from dq_outliers.errors import InputError, SuiteError
 from dq_outliers.files import FilePath, decode_text
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import catalog, parse_rule
-from dq_outliers.validation.mistakes import Place, describe
+from dq_outliers.validation.mistakes import Place, explain_mistake
 from dq_outliers.validation.settings import Settings
 
 VERSION = 1
@@ -132,7 +132,7 @@ def _build_at(root: yaml.Node, place: Place, build: Callable[[Any], Any], descri
     try:
         return build(description)
     except ValidationError as error:
-        within, message = describe(error)
+        within, message = explain_mistake(error)
         raise _Mistake(_line_of(root, place + within), message) from None
     except ValueError as error:
         raise _Mistake(_line_of(root, (*place, "rule")), str(error)) from None

@@ -27,7 +27,7 @@ _MAX_LISTED_OPTIONS = 20
 """How many valid options a message names. More would bury the mistake."""
 
 
-def describe(error: ValidationError) -> tuple[Place, str]:
+def explain_mistake(error: ValidationError) -> tuple[Place, str]:
     """Where the first mistake in a pydantic error is, and a sentence that says what it is.
 
     An unknown option comes first, since a misspelling also makes the right option absent.

@@ -154,9 +154,9 @@ class Run:
             warnings.warn(str(self), DataQualityWarning, stacklevel=3)
 
     def __str__(self) -> str:
-        from dq_outliers.report.terminal import as_text
+        from dq_outliers.report.terminal import format_summary
 
-        return as_text(self.to_dict(), self.docs)
+        return format_summary(self.to_dict(), self.docs)
 
     def __repr__(self) -> str:
         return (

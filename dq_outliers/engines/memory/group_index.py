@@ -32,11 +32,11 @@ def combined_codes(columns: Sequence[PandasColumn]) -> Ints:
     """Number the distinct rows of these columns from 0. Missing values are equal to each other."""
     codes = _column_codes(columns[0])
     for column in columns[1:]:
-        codes = refined(codes, column)
+        codes = refine_codes(codes, column)
     return codes
 
 
-def refined(codes: Ints, column: PandasColumn) -> Ints:
+def refine_codes(codes: Ints, column: PandasColumn) -> Ints:
     """Number the distinct pairs of an existing code and the value in one more column."""
     column_codes = _column_codes(column)
     code_count = np.int64(column_codes.max(initial=0)) + 1
@@ -111,7 +111,7 @@ class GroupBlock(NamedTuple):
         """Where each group's segment starts within this block."""
         return np.cumsum(self.widths) - self.widths
 
-    def spread(self, per_group: NDArray[Any]) -> NDArray[Any]:
+    def broadcast(self, per_group: NDArray[Any]) -> NDArray[Any]:
         """Broadcast one value for each group to every position of that group's segment."""
         return np.repeat(per_group, self.widths) if len(self.widths) > 1 else per_group
 

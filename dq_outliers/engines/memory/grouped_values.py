@@ -124,4 +124,4 @@ class GroupedValues(MemoryValues):
 
 
 def _per_group(block: GroupBlock, numbers: Floats) -> Floats:
-    return block.spread(numbers[block.groups])
+    return block.broadcast(numbers[block.groups])

@@ -8,7 +8,7 @@ import numpy as np
 
 from dq_outliers.engines.memory.blocks import fill_blocks, positions_where
 from dq_outliers.engines.memory.column import PandasColumn
-from dq_outliers.engines.memory.group_index import first_rows, refined
+from dq_outliers.engines.memory.group_index import first_rows, refine_codes
 from dq_outliers.engines.memory.hashing import mix_bits
 from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.row_statistics import Repeats
@@ -36,7 +36,7 @@ def find_repeats(table: MemoryTable, names: Sequence[str]) -> Repeats:
         if not len(rows):
             break
         column = table.column(name)
-        codes = refined(codes, column if len(rows) == table.row_count else column.take(rows))
+        codes = refine_codes(codes, column if len(rows) == table.row_count else column.take(rows))
         repeats = (count_codes(codes, int(codes.max()) + 1) > 1)[codes]
         if not repeats.all():
             rows, codes = rows[repeats], codes[repeats]

@@ -194,9 +194,9 @@ class MemoryTable(LocalTable):
 
     def split_groups(self) -> list[MemoryTable]:
         """Refused for so many groups that Python's cost for each would take minutes."""
-        if len(self.groups) > limits.PARTS:
+        if len(self.groups) > limits.LOOPED_GROUPS:
             raise PreconditionFailed(
-                f"This rule judges at most {limits.PARTS:,} groups.", *self._by
+                f"This rule judges at most {limits.LOOPED_GROUPS:,} groups.", *self._by
             )
         return [self.take(rows) for rows in self.group_index.members()] if self._by else [self]
 

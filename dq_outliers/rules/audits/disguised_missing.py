@@ -13,7 +13,7 @@ from dq_outliers.rules.base import Precedence, RowRule, TableRule
 from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Scalar
-from dq_outliers.rules.placeholders import Suspect, suspects_in
+from dq_outliers.rules.placeholders import Suspect, find_placeholders
 
 
 class DisguisedMissing(RowRule, TableRule):
@@ -37,10 +37,10 @@ class DisguisedMissing(RowRule, TableRule):
     def judge(self, table: Table, names: list[str]) -> Finding:
         rows = table.fetch(names)
         suspects = dict(
-            zip(names, rows.each(lambda name: suspects_in(rows, name), names), strict=True)
+            zip(names, rows.each(lambda name: find_placeholders(rows, name), names), strict=True)
         )
-        found = {name: [s.value for s in some if s.sure] for name, some in suspects.items()}
-        doubtful = [name for name, some in suspects.items() if not all(s.sure for s in some)]
+        found = {name: [s.value for s in some if s.is_certain] for name, some in suspects.items()}
+        doubtful = [name for name, some in suspects.items() if not all(s.is_certain for s in some)]
         for name in _zeros_in_company(rows, doubtful, suspects):
             found[name].append(0)
         parts, counts = {}, dict[Any, dict[str, int]]()
@@ -100,7 +100,7 @@ def _zeros_in_company(
         true_positions(zeros)
         for name in numeric
         if (zeros := table.column(name).floats() == 0).sum() >= 10
-        and Suspect(0, True) in (known[name] if name in known else suspects_in(table, name))
+        and Suspect(0, True) in (known[name] if name in known else find_placeholders(table, name))
     ]
     return [
         name

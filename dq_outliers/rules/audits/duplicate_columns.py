@@ -12,7 +12,7 @@ from dq_outliers.errors import TooFew
 from dq_outliers.history.baseline import Baseline
 from dq_outliers.numerics.arrays import Bools
 from dq_outliers.rules.base import GroupedRule, Precedence, TableRule
-from dq_outliers.rules.copies import Copy, loose_copies
+from dq_outliers.rules.copies import Copy, find_copies
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept, replay
@@ -123,7 +123,7 @@ class DuplicateColumns(GroupedRule, LearnedRule, TableRule):
         found: dict[tuple[str, str], tuple[Copy, str]] = {}
         known = {name for members, equal in sets.items() if equal.all() for name in members[1:]}
         for group, part in enumerate(rows.split_groups()):
-            for copy in loose_copies(
+            for copy in find_copies(
                 part, [n for n in names if n not in known], self.match, self.min_agreement
             ):
                 where = f" where {rows.groups.label(group)}" if self.by else ""

@@ -26,7 +26,7 @@ class FragileScale(ColumnRule):
 
     accepts = frozenset({"number", "duration"})
 
-    k: int = Field(default=2, ge=1, le=limits.SUSPECTS, description="How many values to delete.")
+    k: int = Field(default=2, ge=1, le=limits.MAX_K, description="How many values to delete.")
     max_change: Positive = Field(
         default=0.5, description="How far an estimate may move, as a share of itself."
     )

@@ -5,7 +5,7 @@ from dq_outliers import limits, wording
 from dq_outliers.engines.statistics import Varies
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
-from dq_outliers.numerics.association import associate
+from dq_outliers.numerics.association import chi_square_test
 from dq_outliers.rules import charts
 from dq_outliers.rules.audits.binning import classes_of
 from dq_outliers.rules.base import TableRule, sample_notes
@@ -50,12 +50,14 @@ class IrrelevantColumns(TableRule):
             )
         bins = int(np.clip(np.sqrt(size / 10), 2, 10))
         target = classes_of(rows.column(self.target), bins).codes[known]
-        tests = {n: associate(classes_of(rows.column(n), bins).codes[known], target) for n in names}
-        strengths = {name: test.strength for name, test in tests.items()}
+        tests = {
+            n: chi_square_test(classes_of(rows.column(n), bins).codes[known], target) for n in names
+        }
+        strengths = {name: test.cramers_v for name, test in tests.items()}
         guilty = [
             n
             for n, t in tests.items()
-            if t.chance < self.alpha / len(names) and t.strength >= self.min_strength
+            if t.p_value < self.alpha / len(names) and t.cramers_v >= self.min_strength
         ]
         notes = sample_notes(rows, table)
         if not guilty:

@@ -7,7 +7,7 @@ from dq_outliers import wording
 from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Bools, true_runs
-from dq_outliers.numerics.association import associate
+from dq_outliers.numerics.association import chi_square_test
 from dq_outliers.rules import charts
 from dq_outliers.rules.audits.binning import Classes, classes_of
 from dq_outliers.rules.base import TableRule
@@ -98,8 +98,8 @@ class MissingPattern(TableRule):
                     best[gappy[at]] = float(explained[at]), other, classes
         found = {}
         for name, (_, other, classes) in best.items():
-            test = associate(classes.codes, sample.column(name).missing().astype(int))
-            if test.chance < chance / len(sample.names) and test.strength >= self.min_strength:
+            test = chi_square_test(classes.codes, sample.column(name).missing().astype(int))
+            if test.p_value < chance / len(sample.names) and test.cramers_v >= self.min_strength:
                 sizes, absent = test.table.sum(axis=1), test.table[:, 1]
                 most = int(np.abs(absent - sizes * absent.sum() / sizes.sum() + 0.01).argmax())
                 elsewhere = (absent.sum() - absent[most]) / (sizes.sum() - sizes[most])
@@ -107,7 +107,7 @@ class MissingPattern(TableRule):
                     f"gaps that follow {wording.named(other)}:"
                     f" {wording.percent(absent[most] / sizes[most])} where"
                     f" that {classes.labels[most]}, {wording.percent(elsewhere)} elsewhere",
-                    {"kind": "dependent", "on": other, "strength": test.strength},
+                    {"kind": "dependent", "on": other, "strength": test.cramers_v},
                 )
         return found
 
@@ -144,7 +144,7 @@ def _periodic(missing: Bools, chance: float, least: float) -> Pattern | None:
     rise = echo - np.minimum.accumulate(echo)
     period = int(np.argmax(rise >= 0.8 * rise.max()))
     period += int(rise[period : period + period // 2 + 1].argmax())
-    test = associate(np.arange(len(head)) % max(period, 1), head.astype(int))
-    if period < 2 or test.chance > chance / longest or test.strength < least:
+    test = chi_square_test(np.arange(len(head)) % max(period, 1), head.astype(int))
+    if period < 2 or test.p_value > chance / longest or test.cramers_v < least:
         return None
     return f"gaps with a period of {period} rows", {"kind": "periodic", "period": period}

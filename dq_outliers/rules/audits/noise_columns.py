@@ -5,7 +5,12 @@ from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Floats, Ints, top_positions
-from dq_outliers.numerics.clusters import Clustering, best_clustering, explained, structure
+from dq_outliers.numerics.clusters import (
+    Clustering,
+    best_clustering,
+    explained_variance,
+    structure_scores,
+)
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import TableRule, sample_notes
 from dq_outliers.rules.finding import Finding
@@ -90,11 +95,13 @@ class NoiseColumns(TableRule):
 
 def _clearest(values: Floats, ks: list[int], start: Clustering) -> tuple[Clustering, Ints]:
     """The best clustering on the columns that bear it out, if it beats those columns shuffled."""
-    scores = structure(values)
+    scores = structure_scores(values)
     promising = top_positions(scores, max(1, int((scores > 0.5 * scores.max()).sum())))
     best = start, np.arange(values.shape[1])
     for found in (start, best_clustering(values[:, promising], ks)):
-        kept = np.flatnonzero((explained(values, found.labels) > _UNEXPLAINED) | (scores > 0.4))
+        kept = np.flatnonzero(
+            (explained_variance(values, found.labels) > _UNEXPLAINED) | (scores > 0.4)
+        )
         if not 0 < len(kept) < values.shape[1]:
             continue
         found = best_clustering(values[:, kept], ks)

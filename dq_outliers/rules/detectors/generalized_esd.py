@@ -32,7 +32,7 @@ class GeneralizedESD(DeviateTest):
         return max(1, min(self.max_outliers or (size + 5) // 10, size // 2))
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed:
-        size = tails.core.size + len(tails.ends)
+        size = tails.inner.size + len(tails.ends)
         tested = self.first_depth(size)
         factor = esd_inflation(size, tested, self.alpha)
         rounds = self.rounds(tails, tested, units, factor)
@@ -50,7 +50,7 @@ class GeneralizedESD(DeviateTest):
 
     def _harmless(self, tails: Tails, tested: int) -> float:
         """Once all values are this near their mean, no later step can be significant."""
-        size = tails.core.size + len(tails.ends)
+        size = tails.inner.size + len(tails.ends)
         least_deviation = tails.without(tested, tested).root / np.sqrt(size)
         drift = tails.without(tested, 0).mean - tails.without(0, tested).mean
         return float(self.critical(np.array([size - tested]))[0] * least_deviation - drift)

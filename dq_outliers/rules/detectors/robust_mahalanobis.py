@@ -56,7 +56,9 @@ class RobustMahalanobis(EllipsoidDetector):
             suspects = top_positions(
                 distances, min(int((distances > cut).sum()), (size - len(varies) - 1) // 2)
             )
-            count = mcd.confirmed(np.delete(some, suspects, axis=0), some[suspects], self.alpha)
+            count = mcd.count_confirmed_outliers(
+                np.delete(some, suspects, axis=0), some[suspects], self.alpha
+            )
             cut = max(cut, float(np.sort(distances)[-count - 1]) * (1 + 1e-9))
         if fit.exact_fit:
             notes.append(

@@ -20,7 +20,7 @@ class TietjenMoore(ExtremesTest):
     [8, 9]
     """
 
-    k: int = Field(default=1, ge=1, le=limits.SUSPECTS, description="How many values to test.")
+    k: int = Field(default=1, ge=1, le=limits.MAX_K, description="How many values to test.")
     alpha: Alpha = Field(default=0.05, ge=0.001)
     side: Sides = "both"
 

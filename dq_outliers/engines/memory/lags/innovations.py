@@ -105,7 +105,7 @@ def _dot(first: Floats, second: Floats) -> float:
     )
 
 
-class Columns:
+class PrewhitenedColumns:
     """A table's columns, by position, as `Innovations`. Each is computed when first asked for."""
 
     def __init__(self, readers: Sequence[Reader], length: int, threads: int) -> None:

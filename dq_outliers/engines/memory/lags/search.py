@@ -19,8 +19,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dq_outliers.engines.memory.blocks import fill_blocks
 from dq_outliers.engines.memory.lags.innovations import (
     DOT_PRODUCT_ROWS,
-    Columns,
     Innovations,
+    PrewhitenedColumns,
     correlation,
 )
 from dq_outliers.numerics.arrays import Floats, top_positions
@@ -82,9 +82,9 @@ class Lag(NamedTuple):
     lag: int
     start: int
     stop: int
-    aligned: float
+    shifted_correlation: float
     """The correlation in those rows at the lag."""
-    as_it_is: float
+    unshifted_correlation: float
     """The correlation in those rows without a shift."""
     gain: float
     """How much the shift raises the sum of products of the two columns' innovations."""
@@ -111,7 +111,7 @@ class _CoarseScan(NamedTuple):
     """The absolute sum of products over all rows at `lag`."""
 
 
-def find_lags(columns: Columns, max_lag: int) -> list[Lag]:
+def find_lags(columns: PrewhitenedColumns, max_lag: int) -> list[Lag]:
     """The correlated pairs of columns that are up to `max_lag` rows out of step, in some or all rows."""
     pairs, best_unshifted = _shortlist(columns.pilot_sample(), max_lag)
     # Computed first, so that two threads do not both compute a column that their pairs share.
@@ -125,8 +125,8 @@ def _both_in_step(lag: Lag, length: int, best_unshifted: Floats) -> bool:
     weaker = min(best_unshifted[lag.column], best_unshifted[lag.partner])
     return bool(
         lag.stop - lag.start == length
-        and weaker >= _MAX_IN_STEP_RATIO * abs(lag.aligned)
-        and abs(lag.as_it_is) >= _MAX_UNRELATED_CORRELATION
+        and weaker >= _MAX_IN_STEP_RATIO * abs(lag.shifted_correlation)
+        and abs(lag.unshifted_correlation) >= _MAX_UNRELATED_CORRELATION
     )
 
 
@@ -157,7 +157,7 @@ def _shortlist(sample: Floats, max_lag: int) -> _Shortlist:
     return _Shortlist(pairs, best_unshifted)
 
 
-def _find_lag(columns: Columns, column: int, partner: int, max_lag: int) -> Lag | None:
+def _find_lag(columns: PrewhitenedColumns, column: int, partner: int, max_lag: int) -> Lag | None:
     x, y, length = columns[column], columns[partner], columns.length
     scan = _coarse_scan(x, y, max_lag)
     if scan.gain < _MIN_GAIN:
@@ -234,15 +234,21 @@ def _is_strong(lag: Lag, sign: float, length: int) -> bool:
     """Whether the correlation at the lag is high, and much higher than without the shift."""
     rows = lag.stop - lag.start
     minimum = _MIN_CORRELATION if rows < length else _MIN_WHOLE_TABLE_CORRELATION
-    unshifted = abs(lag.as_it_is) if rows > _LONG_SEGMENT * length else sign * lag.as_it_is
-    return sign * lag.aligned >= minimum and unshifted <= _MAX_UNSHIFTED_RATIO * abs(lag.aligned)
+    unshifted = (
+        abs(lag.unshifted_correlation)
+        if rows > _LONG_SEGMENT * length
+        else sign * lag.unshifted_correlation
+    )
+    return sign * lag.shifted_correlation >= minimum and unshifted <= _MAX_UNSHIFTED_RATIO * abs(
+        lag.shifted_correlation
+    )
 
 
 def _is_significant(lag: Lag, gains: Floats, hypotheses: int) -> bool:
     """A likelihood-ratio test against no correlation, allowing for the search over segments too."""
     segment = gains[lag.start : lag.stop]
     size = np.count_nonzero((segment > _MIN_INFORMATIVE_GAIN) | (segment < -_MIN_INFORMATIVE_GAIN))
-    log_likelihood_ratio = -size / 2 * np.log1p(-min(lag.aligned**2, _MAX_R_SQUARED))
+    log_likelihood_ratio = -size / 2 * np.log1p(-min(lag.shifted_correlation**2, _MAX_R_SQUARED))
     exponent = 0.0
     if lag.start > 0:
         exponent += _FREE_START_EXPONENT
@@ -256,5 +262,5 @@ def _is_periodic(lag: Lag, scan: _CoarseScan, length: int) -> bool:
     """Rows that alternate or cycle correlate at many lags, but a slip has only one."""
     if lag.stop - lag.start < length:
         return False
-    relative_error = 1 / np.sqrt(length) / abs(lag.aligned)
+    relative_error = 1 / np.sqrt(length) / abs(lag.shifted_correlation)
     return bool(scan.rival_cross_product > (_MAX_RIVAL_RATIO + relative_error) * scan.cross_product)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dq_outliers.engines.memory.column import PandasColumn
-from dq_outliers.engines.memory.lags.innovations import Columns, correlation
+from dq_outliers.engines.memory.lags.innovations import PrewhitenedColumns, correlation
 from dq_outliers.engines.memory.lags.search import Lag, find_lags
 from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.row_statistics import Slip
@@ -35,7 +35,9 @@ _MOST_SEAM_LIKE_SHARE = 0.03
 def find_slips(table: MemoryTable, names: Sequence[str], max_lag: int) -> list[Slip]:
     """The columns that slipped. One slip may explain the lags of many pairs."""
     columns = [table.column(name) for name in names]
-    innovations = Columns([column.raw for column in columns], table.row_count, table.threads)
+    innovations = PrewhitenedColumns(
+        [column.raw for column in columns], table.row_count, table.threads
+    )
     lags = [lag for lag in find_lags(innovations, max_lag) if _shows_in_values(columns, lag)]
     slips = []
     while lags:
@@ -49,8 +51,8 @@ def find_slips(table: MemoryTable, names: Sequence[str], max_lag: int) -> list[S
                 lag.lag,
                 lag.start,
                 lag.stop,
-                lag.as_it_is,
-                lag.aligned,
+                lag.unshifted_correlation,
+                lag.shifted_correlation,
                 is_attributed,
             )
         )
@@ -66,14 +68,16 @@ def _shows_in_values(columns: Sequence[PandasColumn], lag: Lag) -> bool:
     if is_whole_column and np.mean(mine == np.roll(theirs, lag.lag)) > _EXACT_COPY_SHARE:
         return False
     scores = rank_scores(mine), rank_scores(theirs)
-    realigned = np.sign(lag.aligned) * correlation(*scores, lag.lag, (0, len(mine)))
+    realigned = np.sign(lag.shifted_correlation) * correlation(*scores, lag.lag, (0, len(mine)))
     as_found = abs(correlation(*scores, 0, (0, len(mine))))
     return bool(
         realigned > _LEAST_CORRELATION and 1 - realigned < _MOST_LEFT_UNEXPLAINED * (1 - as_found)
     )
 
 
-def _attribute(columns: Sequence[PandasColumn], innovations: Columns, lag: Lag) -> tuple[Lag, bool]:
+def _attribute(
+    columns: Sequence[PandasColumn], innovations: PrewhitenedColumns, lag: Lag
+) -> tuple[Lag, bool]:
     """The lag as told of the column that moved, and whether it is clear which of the two did."""
     candidates, evidence = [], []
     for candidate in (lag, _from_partner(lag, innovations.length)):
@@ -98,7 +102,7 @@ def _from_partner(lag: Lag, length: int) -> Lag:
     )
 
 
-def _gain_with_third_columns(innovations: Columns, lag: Lag) -> float:
+def _gain_with_third_columns(innovations: PrewhitenedColumns, lag: Lag) -> float:
     """How much the column's squared correlations with the others rise once it is moved back."""
     mine = innovations[lag.column]
     stretch = lag.start, min(lag.stop, lag.start + _COMPARED_ROWS)

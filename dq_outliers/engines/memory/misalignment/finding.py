@@ -8,7 +8,7 @@ import numpy as np
 
 from dq_outliers.engines.memory.blocks import BLOCK, map_blocks
 from dq_outliers.engines.memory.misalignment.cells import cells_of
-from dq_outliers.engines.memory.misalignment.search import Search, Slid
+from dq_outliers.engines.memory.misalignment.search import SlideSearch, SlidRows
 from dq_outliers.engines.memory.misalignment.tokens import BLANK, Alphabet, Tokens
 from dq_outliers.engines.memory.table import MemoryTable
 from dq_outliers.engines.row_statistics import Misalignment
@@ -24,7 +24,7 @@ for each. With fewer, slid rows would shape the picture of their columns; more o
 def find_misalignments(table: MemoryTable, names: Sequence[str]) -> list[Misalignment]:
     """The rows that slid, by kind of slide. No row is in two."""
     pairs = _token_pairs(table, names, 1)
-    found = Search(pairs, 1).find()
+    found = SlideSearch(pairs, 1).find()
     # A slide by two fields leaves two blanks side by side, so only such rows need that search.
     is_candidate = np.zeros(table.row_count, bool)
     for left, right in pairs[:-1]:
@@ -38,13 +38,13 @@ def find_misalignments(table: MemoryTable, names: Sequence[str]) -> list[Misalig
     ]
 
 
-def _slid_by_two(table: MemoryTable, names: Sequence[str], is_candidate: Bools) -> list[Slid]:
+def _slid_by_two(table: MemoryTable, names: Sequence[str], is_candidate: Bools) -> list[SlidRows]:
     background = max(_BACKGROUND_ROWS, _BACKGROUND_A_CANDIDATE * int(is_candidate.sum()))
     if background >= table.row_count / 2:
-        return Search(_token_pairs(table, names, 2), 2).find()
+        return SlideSearch(_token_pairs(table, names, 2), 2).find()
     is_candidate[sample_positions(table.row_count, background)] = True
     searched = true_positions(is_candidate)
-    found = Search(_token_pairs(table.take(searched), names, 2), 2).find()
+    found = SlideSearch(_token_pairs(table.take(searched), names, 2), 2).find()
     return [slid._replace(rows=searched[slid.rows]) for slid in found]
 
 
@@ -54,7 +54,7 @@ def _token_pairs(
     """The tokens of each column and of the one `step` to its right, in an alphabet for the two."""
     sample, width = table.at_most(_ALPHABET_ROWS), len(names)
     own = table.each(lambda name: Alphabet.of(cells_of(sample.column(name))), names)
-    shared = [own[at].joined(own[(at + step) % width]) for at in range(width)]
+    shared = [own[at].merged(own[(at + step) % width]) for at in range(width)]
     tokens = np.empty((width, 2, table.row_count), np.uint8)
 
     def tokenise(block: slice) -> None:
@@ -67,7 +67,7 @@ def _token_pairs(
     return [(left, right) for left, right in tokens]
 
 
-def _each_row_once(found: list[Slid]) -> list[Slid]:
+def _each_row_once(found: list[SlidRows]) -> list[SlidRows]:
     """A row that fits several slides goes with the one that it fits best."""
     if len(found) < 2:
         return found
@@ -80,7 +80,7 @@ def _each_row_once(found: list[Slid]) -> list[Slid]:
     wins[order[np.unique(rows[order], return_index=True)[1]]] = True
     parts = np.split(wins, np.cumsum([len(slid.rows) for slid in found])[:-1])
     return [
-        Slid(slid.slide, slid.rows[kept], slid.scores[kept])
+        SlidRows(slid.slide, slid.rows[kept], slid.scores[kept])
         for slid, kept in zip(found, parts, strict=True)
         if kept.any()
     ]

@@ -148,7 +148,7 @@ _LATER_PASSES = _Criteria(
 )
 
 
-class Slid(NamedTuple):
+class SlidRows(NamedTuple):
     """The rows that show one slide, ascending, and the evidence for each."""
 
     slide: Slide
@@ -172,7 +172,7 @@ class _Assignment(NamedTuple):
     score: Floats
 
 
-class Search:
+class SlideSearch:
     """The search for slides by `step` fields, left or right.
 
     `pairs[j]` holds the tokens of columns j and j + step, wrapping round after the last column.
@@ -188,7 +188,7 @@ class Search:
         self._segment_threshold = self._slide_threshold + 2 * np.log(self._length)
         self._rows_per_observation = dict.fromkeys(Direction, 1.0)
 
-    def find(self) -> list[Slid]:
+    def find(self) -> list[SlidRows]:
         """Each slide that was found, with its rows."""
         excluded = np.zeros(0, int)
         for pass_number in range(_MAX_PASSES):
@@ -209,7 +209,7 @@ class Search:
             excluded = rows
         return found
 
-    def _run_pass(self, criteria: _Criteria) -> list[Slid]:
+    def _run_pass(self, criteria: _Criteria) -> list[SlidRows]:
         suspects, promising = self._screen()
         segments = self._find_segments(promising, criteria)
         if not len(suspects) and not segments:
@@ -228,7 +228,7 @@ class Search:
         found = []
         for index in np.unique(slide_index[slide_index != _NO_SLIDE]).tolist():
             rows = true_positions(slide_index == index)
-            found.append(Slid(slides[index], rows, score[rows]))
+            found.append(SlidRows(slides[index], rows, score[rows]))
         return found
 
     def _discount_dependence(self, excluded: Ints) -> None:

@@ -76,7 +76,7 @@ class Alphabet(NamedTuple):
         """Fit an alphabet to a sample of one column."""
         return cls(_bin_edges(sample.numbers), _frequent_words(sample.text))
 
-    def joined(self, other: Alphabet) -> Alphabet:
+    def merged(self, other: Alphabet) -> Alphabet:
         """An alphabet for two columns, with the edges and words of both."""
         return Alphabet(np.union1d(self.edges, other.edges), sorted({*self.words, *other.words}))
 

@@ -33,7 +33,7 @@ class RollingSeries:
 
         def search(block: slice) -> tuple[Ints, Floats]:
             windows = Windows(self._values, self._window, block)
-            candidates = windows.far_out(threshold * MAD_TO_SIGMA)
+            candidates = windows.outlier_candidates(threshold * MAD_TO_SIGMA)
             scores = self._window_scores(windows, candidates)
             is_kept = (scores > threshold) | (scores < 0)
             return (candidates[is_kept] + block.start).astype(self._skipped.dtype), scores[is_kept]

@@ -48,7 +48,7 @@ class Windows:
             mads[batch] = deviations[:, self._window // 2]
         return mads
 
-    def far_out(self, multiple: float) -> Ints:
+    def outlier_candidates(self, multiple: float) -> Ints:
         """Candidate outliers: positions at least `multiple` MADs from their window's median.
 
         Those that use the first or the last window are always included. Screening by a count, and
