@@ -21,19 +21,24 @@ class Header(NamedTuple):
     names: tuple[str, ...]
     places: dict[str, int]
     repeated: dict[str, int]
+    names_are_labels: bool
+    """The frame's labels are distinct text already."""
 
 
 def header_of(columns: pd.Index) -> Header:
     """The header of a frame with these column labels."""
     labels = np.asarray(columns, object).tolist()
-    return _header(tuple(labels if set(map(type, labels)) == {str} else map(label_text, labels)))
+    if set(map(type, labels)) == {str}:
+        return _header(tuple(labels))
+    return _header(tuple(map(label_text, labels)))._replace(names_are_labels=False)
 
 
 @lru_cache(maxsize=4)  # pandera has a table opened again for each of its checks
 def _header(labels: tuple[str, ...]) -> Header:
     repeated = {label: count for label, count in Counter(labels).items() if count > 1}
     names = distinct_names(labels) if repeated else labels
-    return Header(tuple(names), {name: place for place, name in enumerate(names)}, repeated)
+    places = {name: place for place, name in enumerate(names)}
+    return Header(tuple(names), places, repeated, names_are_labels=not repeated)
 
 
 def distinct_names(labels: Sequence[str]) -> list[str]:

@@ -79,7 +79,7 @@ class MemoryTable(LocalTable):
         self._frame, self._positional, self._redact = frame, positional, redact
         self._root: MemoryTable | None = None
         self.notes = FileNotes.of(frame)
-        self.names, self._places, self.repeated = header_of(frame.columns)
+        self.names, self._places, self.repeated, self._names_are_labels = header_of(frame.columns)
         self.key = [] if redact else [name for name in key if name in self._places]
         self._select(None, ())
 
@@ -147,10 +147,16 @@ class MemoryTable(LocalTable):
         """Wrapped on first use, without a copy."""
         if name not in self._columns:
             if self._rows is None:
-                self._columns[name] = PandasColumn(self._frame.iloc[:, self._places[name]])
+                self._columns[name] = PandasColumn(self._series(name))
             else:
                 self._columns[name] = self.root.column(name).take(self._rows)
         return self._columns[name]
+
+    def _series(self, name: str) -> pd.Series:
+        # pandas finds a column by its label in half the time that it takes by position.
+        if self._names_are_labels:
+            return self._frame[name]
+        return self._frame.iloc[:, self._places[name]]
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """In column-major order."""

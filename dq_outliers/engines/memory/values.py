@@ -97,8 +97,9 @@ class MemoryValues(ABC):
             distance = values - per_group(self._values.centre.array)
             return np.abs(distance, out=distance)
         assert isinstance(self._values, StrictlyBetween)
-        low, high = per_group(self._values.low.array), per_group(self._values.high.array)
-        return np.where((values > low) & (values < high), values, np.nan)
+        is_inside = values > per_group(self._values.low.array)
+        is_inside &= values < per_group(self._values.high.array)
+        return np.where(is_inside, values, np.nan)
 
 
 class UngroupedValues(MemoryValues):
