@@ -1,9 +1,13 @@
 """One instance of every rule, and a table with a fault for each of them to find."""
 
+import doctest
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 
 import dq_outliers as dq
+from dq_outliers.rules.catalog import catalog
 from tests.helpers import orders
 
 KNOTS = [0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98]
@@ -61,8 +65,27 @@ def slid():
     return table
 
 
+def documented(rule):
+    """The rule and the table that a class's docstring example validates."""
+    names = {"np": np, "pd": pd, **{name: getattr(dq, name) for name in dq.__all__}}
+    with mock.patch.object(
+        dq.Suite, "validate", autospec=True, side_effect=dq.Suite.validate
+    ) as spy:
+        for example in doctest.DocTestParser().get_examples(rule.__doc__):
+            exec(example.source, names)
+    assert spy.called, f"{rule.__name__}'s docstring needs an example with Suite([...]).validate"
+    suite, table = spy.call_args.args
+    return suite.rules[0], table
+
+
 def rules():
-    """Each rule with a table on which it fails."""
+    """Each rule with a table on which it fails. One that is not listed here brings its own example."""
+    listed = listed_rules()
+    names = {rule.name for rule, _ in listed}
+    return [*listed, *(documented(rule) for name, rule in catalog().items() if name not in names)]
+
+
+def listed_rules():
     table, clean = faulty(), orders(400)
     quantiles = tuple(clean[name].quantile(KNOTS).tolist() for name in ("minutes", "fuel"))
     on_kg = [

@@ -13,6 +13,7 @@ import yaml
 import dq_outliers as dq
 from dq_outliers.rules.catalog import catalog
 from tests.helpers import ROOT, python
+from tests.rules import documented
 
 SAMPLES = ROOT / "sample_suites"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,12 +49,14 @@ def test_generated_files_are_current():
         assert (ROOT / name).read_text(encoding="utf-8") == text, f"run `make generated` for {name}"
 
 
-def test_every_rule_has_a_sample_that_fits_the_schema():
+def test_every_rule_has_a_sample_or_an_example_that_fits_the_schema():
     schema, seen = json.loads((ROOT / "docs/suite.schema.json").read_text(encoding="utf-8")), set()
     for path in SAMPLES.glob("*.yaml"):
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
         seen |= {rule.name for rule in dq.Suite.from_yaml(path).rules}
-    assert seen == set(catalog())
+    for name in set(catalog()) - seen:
+        rule, _ = documented(catalog()[name])
+        jsonschema.validate({"rules": [rule.to_dict()]}, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"rules": [{"rule": "hampel", "treshold": 3}]}, schema)
 

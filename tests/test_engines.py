@@ -11,9 +11,10 @@ import dq_outliers as dq
 from dq_outliers import limits
 from dq_outliers.engines.pushdown import values
 from dq_outliers.engines.pushdown.frames import FrameSource
+from dq_outliers.rules.catalog import catalog
 from tests.engines import into_database, needs
 from tests.helpers import B, orders
-from tests.rules import rules
+from tests.rules import documented, listed_rules
 
 REMOTE = ["lazy", "duckdb", "sqlite", "postgresql", "spark"]
 remote = pytest.mark.parametrize("load", REMOTE, indirect=True)
@@ -109,11 +110,28 @@ def test_groups_and_subsets(load):
 @everywhere
 def test_every_rule(load):
     chosen = [
-        (rule, table) for rule, table in rules() if "typed" in table and rule.name != "mixed_types"
+        (rule, table)
+        for rule, table in listed_rules()
+        if "typed" in table and rule.name != "mixed_types"
     ]
     frame = chosen[0][1].drop(columns="typed").assign(id=np.arange(400))
     suite = dq.Suite([*(rule for rule, _ in chosen), dq.MisalignedRows(order_by="id")], key="id")
     assert "<svg" in assert_agree(suite, frame, load(frame)).to_html()
+
+
+# A typed engine cannot hold the faults that these rules look for, nor has it an order of rows.
+NEED_A_FILE = {"file_structure", "misaligned_rows", "mixed_types"}
+WITH_A_SUITE_AS_EXAMPLE = [
+    rule
+    for name, rule in catalog().items()
+    if "Suite(" in rule.__doc__ and name not in NEED_A_FILE and rule.execution != "fetch_ordered"
+]
+
+
+@everywhere
+def test_each_rule_on_its_own_example(load):
+    for rule, frame in map(documented, WITH_A_SUITE_AS_EXAMPLE):
+        assert_agree(dq.Suite([rule]), frame, load(frame))
 
 
 @remote

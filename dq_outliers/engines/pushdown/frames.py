@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import narwhals as nw
@@ -83,10 +84,14 @@ class FrameSource(Source):
         """Mostly the expression's method of that name."""
         if function == "concat":
             return nw.concat_str(arguments)
-        first, *others = arguments
         if function in ("as_float", "as_text"):
-            return first.cast(nw.Float64 if function == "as_float" else nw.String)
-        return getattr(first, function)(*others)
+            return arguments[0].cast(nw.Float64 if function == "as_float" else nw.String)
+        return self.native(*arguments, sql=function, narwhals=function)
+
+    def native(self, *arguments: Any, sql: str, narwhals: str) -> Expr:
+        """The method of the first argument."""
+        first, *others = arguments
+        return attrgetter(narwhals)(first)(*others)
 
     def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
         """Added first, so that a literal is repeated for every row."""

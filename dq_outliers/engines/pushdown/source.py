@@ -59,6 +59,13 @@ class Source(ABC):
         """One of abs, floor, is_null, is_in, as_float, as_text and concat."""
 
     @abstractmethod
+    def native(self, *arguments: Any, sql: str, narwhals: str) -> Expr:
+        """Any other function, by its name in SQL and as a method of a Narwhals expression.
+
+        For example `native(cell, sql="length", narwhals="str.len_chars")`.
+        """
+
+    @abstractmethod
     def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
         """The same rows with just these columns."""
 

@@ -220,9 +220,13 @@ class SqlSource(Source):
         if function in ("as_float", "as_text"):
             return sa.cast(first, sa.Double if function == "as_float" else sa.Text)
         if function == "floor" and self._sqlite:
-            # Its own floor is optional, and only wholeness matters here.
-            return sa.func.round(first)
-        return getattr(sa.func, function)(*arguments)
+            nearest = sa.func.round(first)  # SQLite may be built without a floor of its own
+            return self.when([(nearest > first, nearest - 1)], nearest)
+        return self.native(*arguments, sql=function, narwhals=function)
+
+    def native(self, *arguments: Any, sql: str, narwhals: str) -> Expr:
+        """The SQL function."""
+        return getattr(sa.func, sql)(*arguments)
 
     def select(self, rows: Rows, columns: Mapping[str, Expr]) -> Rows:
         """A subquery."""
