@@ -9,11 +9,11 @@ from dq_outliers.engines.table import LocalTable, Table, union
 from dq_outliers.errors import PreconditionFailed
 from dq_outliers.numerics.arrays import Bools, true_positions
 from dq_outliers.rules import charts
+from dq_outliers.rules.audits.placeholders import Suspect, find_placeholders
 from dq_outliers.rules.base import Precedence, RowRule, TableRule
 from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Scalar
-from dq_outliers.rules.placeholders import Suspect, find_placeholders
 
 
 class DisguisedMissing(RowRule, TableRule):

@@ -11,8 +11,8 @@ from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
 from dq_outliers.history.baseline import Baseline
 from dq_outliers.numerics.arrays import Bools
+from dq_outliers.rules.audits.copies import Copy, find_copies
 from dq_outliers.rules.base import GroupedRule, Precedence, TableRule
-from dq_outliers.rules.copies import Copy, find_copies
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept, replay

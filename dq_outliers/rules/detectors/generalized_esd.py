@@ -5,7 +5,7 @@ from dq_outliers.engines.types import Units
 from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.critical import esd_inflation
 from dq_outliers.numerics.sequential_esd import Tails
-from dq_outliers.rules.extremes import DeviateTest, Removed
+from dq_outliers.rules.detectors.extremes import DeviateTest, Removed
 
 
 class GeneralizedESD(DeviateTest):

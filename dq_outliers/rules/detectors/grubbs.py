@@ -1,6 +1,6 @@
 from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.sequential_esd import Side
-from dq_outliers.rules.extremes import RepeatedTest
+from dq_outliers.rules.detectors.extremes import RepeatedTest
 from dq_outliers.rules.options import Sides
 
 

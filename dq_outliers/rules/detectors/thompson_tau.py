@@ -1,5 +1,5 @@
 from dq_outliers.numerics.arrays import Floats, Ints
-from dq_outliers.rules.extremes import RepeatedTest
+from dq_outliers.rules.detectors.extremes import RepeatedTest
 from dq_outliers.rules.options import Correction
 
 

@@ -5,7 +5,7 @@ from dq_outliers import limits
 from dq_outliers.engines.types import Units
 from dq_outliers.numerics.critical import tietjen_moore
 from dq_outliers.numerics.sequential_esd import Side, Tails
-from dq_outliers.rules.extremes import ExtremesTest, Removed
+from dq_outliers.rules.detectors.extremes import ExtremesTest, Removed
 from dq_outliers.rules.options import Alpha, Sides
 
 
