@@ -1,4 +1,5 @@
-import math
+"""The boxplot rule of Tukey (1977), and its symmetric and skew-adjusted variants."""
+
 from typing import Literal
 
 import numpy as np
@@ -6,10 +7,14 @@ from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.statistics import Medcouple
+from dq_outliers.rules.detectors import normal
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Positive
 
-_NORMAL_QUARTILE = 0.6745
+_TUKEY_THRESHOLD = 1.5
+"""The default, in IQRs from the quartiles. Lower flags more real values; higher misses outliers."""
+_SYMMETRIC_THRESHOLD = 2.0
+"""The default in IQRs from the median, which gives the same fences on symmetric data."""
 
 
 class Boxplot(FenceDetector):
@@ -35,22 +40,24 @@ class Boxplot(FenceDetector):
     )
 
     def fences(self, values: Numbers) -> Fences:
+        """Multiples of the interquartile range (IQR), from the quartiles or from the median."""
         if self.variant == "symmetric":
-            threshold = self.threshold or 2.0
-            chance = math.erfc(2 * threshold * _NORMAL_QUARTILE / 2**0.5)
-            return Fences.around(values.median(), values.interquartile(), threshold, chance)
-        threshold = self.threshold or 1.5
-        first, third = values.quantiles([0.25, 0.75])
-        width = values.interquartile()
-        chance = math.erfc((1 + 2 * threshold) * _NORMAL_QUARTILE / 2**0.5)
-        fences = Fences(first, third, first / 2 + third / 2, width, chance)
-        below = above = threshold * width
+            threshold = self.threshold or _SYMMETRIC_THRESHOLD
+            normal_share = normal.share_beyond(2 * threshold * normal.UPPER_QUARTILE)
+            return Fences.around(values.median(), values.interquartile(), threshold, normal_share)
+        threshold = self.threshold or _TUKEY_THRESHOLD
+        q1, q3 = values.quantiles([0.25, 0.75])
+        iqr = values.interquartile()
+        normal_share = normal.share_beyond((1 + 2 * threshold) * normal.UPPER_QUARTILE)
+        fences = Fences(q1, q3, q1 / 2 + q3 / 2, iqr, normal_share)
+        below = above = threshold * iqr
         if self.variant == "adjusted":
             skew, sampled_rows = values.table.get(Medcouple(values.name))
             fences.details = {group: {"medcouple": one} for group, one in enumerate(skew.tolist())}
             if sampled_rows:
                 fences.note = f"The medcouple comes from a seeded sample of {sampled_rows:,} rows."
+            # The exponents are those of Hubert and Vandervieren (2008).
             below = below * np.exp(np.where(skew >= 0, -4, -3) * skew)
             above = above * np.exp(np.where(skew >= 0, 3, 4) * skew)
-        fences.lower, fences.upper = first - below, third + above
+        fences.lower, fences.upper = q1 - below, q3 + above
         return fences

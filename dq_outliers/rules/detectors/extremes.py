@@ -56,7 +56,7 @@ class StepBatch(NamedTuple):
     steps: Steps
     statistic: Floats
     """Each removed value's distance from the mean, in standard deviations."""
-    past: Bools
+    is_significant: Bools
     """Whether each statistic exceeds its critical value."""
     earlier: int
     """How many steps came before this batch."""
@@ -176,14 +176,14 @@ class DeviateTest(ExtremesTest):
     """A test of the extreme studentised deviate: the largest |value - mean| / standard deviation."""
 
     @abstractmethod
-    def level(self, size: Ints) -> Floats | float:
+    def tail_probability(self, size: Ints) -> Floats | float:
         """The upper tail probability of Student's t at which a sample of this size is tested."""
 
     def critical(self, size: Ints) -> Floats:
         """The critical value of the deviate for each sample size."""
-        return grubbs_critical(size, self.level(size))
+        return grubbs_critical(size, self.tail_probability(size))
 
-    def rounds(
+    def step_batches(
         self, tails: Tails, steps: int, units: Units, factor: float = 1.0
     ) -> Iterator[StepBatch]:
         """Remove and test `steps` extremes, in batches. `factor` multiplies the critical values."""
@@ -206,7 +206,7 @@ class DeviateTest(ExtremesTest):
         significant[between] = statistic[between] > self.critical(size[between]) * factor
         return significant
 
-    def removed(
+    def result(
         self, first: StepBatch, last: StepBatch, taken: int, shown: int, units: Units
     ) -> Removed:
         """The result of removing all values before the batch `last`, and `taken` of that batch.
@@ -250,12 +250,19 @@ class RepeatedTest(DeviateTest):
     def test(self, tails: Tails, depth: int, units: Units) -> Removed | None:
         """Remove values up to the first that is not significant, or None if `depth` runs out."""
         max_steps = tails.inner.size + len(tails.ends) - _MIN_TESTED_SIZE + 1
-        batches = self.rounds(tails, min(depth, max_steps), units)
+        batches = self.step_batches(tails, min(depth, max_steps), units)
         first = last = next(batches)
-        while last.past.all() and (following := next(batches, None)):
+        while last.is_significant.all():
+            following = next(batches, None)
+            if following is None:
+                break
             last = following
-        taken = len(last.past) if last.past.all() else int(last.past.argmin())
+        taken = (
+            len(last.is_significant)
+            if last.is_significant.all()
+            else int(last.is_significant.argmin())
+        )
         count = last.earlier + taken
         if count == depth and depth < max_steps:
             return None
-        return self.removed(first, last, taken, min(count + 1, max_steps), units)
+        return self.result(first, last, taken, min(count + 1, max_steps), units)

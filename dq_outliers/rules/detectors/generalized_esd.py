@@ -1,3 +1,5 @@
+"""The generalized extreme Studentized deviate (ESD) test of Rosner (1983)."""
+
 import numpy as np
 from pydantic import Field
 
@@ -6,6 +8,9 @@ from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.critical import esd_inflation
 from dq_outliers.numerics.sequential_esd import Tails
 from dq_outliers.rules.detectors.extremes import DeviateTest, Removed
+
+_VALUES_PER_TESTED = 10
+"""By default, one value in so many is tested. Lower finds larger clusters of outliers, slower."""
 
 
 class GeneralizedESD(DeviateTest):
@@ -25,32 +30,39 @@ class GeneralizedESD(DeviateTest):
         description="How many values to test, though never more than half. Default: a tenth.",
     )
 
-    def level(self, size: Ints) -> Floats:
+    def tail_probability(self, size: Ints) -> Floats:
+        """`alpha` with a Bonferroni correction for each value and both sides."""
         return self.alpha / (2 * size)
 
     def first_depth(self, size: int) -> int:
-        return max(1, min(self.max_outliers or (size + 5) // 10, size // 2))
+        """The number of values to test, so no deeper fetch is ever needed."""
+        default = (size + _VALUES_PER_TESTED // 2) // _VALUES_PER_TESTED  # rounds half up
+        return max(1, min(self.max_outliers or default, size // 2))
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed:
+        """Remove the extremes one by one, and count as outliers all up to the last significant one."""
         size = tails.inner.size + len(tails.ends)
         tested = self.first_depth(size)
         factor = esd_inflation(size, tested, self.alpha)
-        rounds = self.rounds(tails, tested, units, factor)
-        first = last = current = next(rounds)
-        harmless = self._harmless(tails, tested) if len(first.past) < tested else np.inf
-        while abs(current.steps.value[-1] - current.steps.mean[-1]) >= harmless and (
-            following := next(rounds, None)
-        ):
+        batches = self.step_batches(tails, tested, units, factor)
+        first = last_significant = current = next(batches)
+        has_more_batches = len(first.statistic) < tested
+        stop_below = self._stopping_distance(tails, tested) if has_more_batches else np.inf
+        while abs(current.steps.value[-1] - current.steps.mean[-1]) >= stop_below:
+            following = next(batches, None)
+            if following is None:
+                break
             current = following
-            last = current if current.past.any() else last
-        taken = int(np.flatnonzero(last.past).max(initial=-1)) + 1
-        removed = self.removed(first, last, taken, tested, units)
+            if current.is_significant.any():
+                last_significant = current
+        taken = int(np.flatnonzero(last_significant.is_significant).max(initial=-1)) + 1
+        removed = self.result(first, last_significant, taken, tested, units)
         removed.evidence["small_sample_factor"] = factor
         return removed
 
-    def _harmless(self, tails: Tails, tested: int) -> float:
+    def _stopping_distance(self, tails: Tails, tested: int) -> float:
         """Once all values are this near their mean, no later step can be significant."""
         size = tails.inner.size + len(tails.ends)
-        least_deviation = tails.without(tested, tested).root / np.sqrt(size)
-        drift = tails.without(tested, 0).mean - tails.without(0, tested).mean
-        return float(self.critical(np.array([size - tested]))[0] * least_deviation - drift)
+        min_deviation = tails.without(tested, tested).root / np.sqrt(size)
+        max_mean_shift = tails.without(tested, 0).mean - tails.without(0, tested).mean
+        return float(self.critical(np.array([size - tested]))[0] * min_deviation - max_mean_shift)

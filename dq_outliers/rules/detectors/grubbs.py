@@ -1,3 +1,5 @@
+"""Grubbs's test (Grubbs 1950, 1969), repeated until it finds no further outlier."""
+
 from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.sequential_esd import Side
 from dq_outliers.rules.detectors.extremes import RepeatedTest
@@ -17,7 +19,9 @@ class Grubbs(RepeatedTest):
     side: Sides = "both"
 
     def tested_side(self) -> Side:
+        """The option `side`."""
         return self.side
 
-    def level(self, size: Ints) -> Floats:
+    def tail_probability(self, size: Ints) -> Floats:
+        """`alpha` with a Bonferroni correction for each value and each side tested."""
         return self.alpha / (size * (2 if self.side == "both" else 1))

@@ -1,8 +1,9 @@
-import math
+"""The Hampel identifier (Hampel 1974; Davies and Gather 1993)."""
 
 from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
+from dq_outliers.rules.detectors import normal
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Positive
 
@@ -23,5 +24,6 @@ class Hampel(FenceDetector):
     threshold: Positive = Field(default=3.0, description="How many robust deviations are allowed.")
 
     def fences(self, values: Numbers) -> Fences:
-        chance = math.erfc(self.threshold / 2**0.5)
-        return Fences.around(values.median(), values.robust_scale(), self.threshold, chance)
+        """The median, plus and minus `threshold` times the MAD scale."""
+        normal_share = normal.share_beyond(self.threshold)
+        return Fences.around(values.median(), values.robust_scale(), self.threshold, normal_share)

@@ -1,3 +1,5 @@
+"""The default detector, whose fences adapt to the shape of each tail."""
+
 from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
@@ -22,6 +24,7 @@ class Outliers(FenceDetector):
     """
 
     fewest = 8
+    """Lower extrapolates tails from too few values; higher leaves more small groups unjudged."""
 
     alpha: Chance = Field(
         default=0.05, description="The most that clean samples should have anything flagged."
@@ -33,4 +36,5 @@ class Outliers(FenceDetector):
         return None if values.extent().infinite[0] else role_of(values)
 
     def fences(self, values: Numbers) -> Fences:
+        """Extrapolate each tail to where it should end."""
         return adaptive_fences(values, self.alpha)

@@ -1,3 +1,5 @@
+"""The test of the Hampel filter (Pearson, Neuvo, Astola and Gabbouj 2016), for spikes in a series."""
+
 from dataclasses import dataclass
 
 from pydantic import Field, field_validator
@@ -15,7 +17,10 @@ from dq_outliers.rules.finding import Finding, KnownScores, Scores
 from dq_outliers.rules.groupwise import group_by_group
 from dq_outliers.rules.options import OrderBy, Positive
 
-_FEWEST_VALUES = 3
+_MIN_VALUES = 3
+"""The smallest centred window. Higher leaves more short series unjudged."""
+_SHOWN_DIGITS = 5
+"""Significant digits of the rolling median in a message. More are exact, and harder to read."""
 
 
 class RollingHampel(Detector, ColumnRule):
@@ -44,15 +49,17 @@ class RollingHampel(Detector, ColumnRule):
         return window
 
     def helper_columns(self) -> list[str]:
+        """The columns that group the rows and put them in order."""
         return [*self.grouping, *(self.order_by or ())]
 
     def judge(self, table: Table, name: str) -> Finding:
+        """Put the rows in order, and judge each group as a series of its own."""
         ordered = table.fetch([name], self.order_by or ())
         return group_by_group(ordered, lambda part: self._judge(part, name))
 
     def _judge(self, table: LocalTable, name: str) -> Finding:
         (count,), (infinite,), _, _ = table.numbers(name).extent()
-        if count < _FEWEST_VALUES:
+        if count < _MIN_VALUES:
             raise TooFew(
                 f"{wording.named(name)} has {wording.counted(count, 'value')}, too few to judge."
             )
@@ -68,7 +75,7 @@ class RollingHampel(Detector, ColumnRule):
             message = (
                 f"{flags.count:,} of {subject} {wording.agreeing(flags.count, 'stands', 'stand')} out"
                 f" from the {window:,} around; the worst is {wording.cell(column.cell(row))} in"
-                f" {table.row_name(row)}, amid {wording.cell(median, 5)}."
+                f" {table.row_name(row)}, amid {wording.cell(median, _SHOWN_DIGITS)}."
             )
         return Finding(
             "counted",
@@ -88,4 +95,5 @@ class _WindowScores(Scores):
     statistic: RollingScores
 
     def compute(self) -> tuple[Ints, Floats]:
+        """Each value's distance from its window's median, in robust deviations."""
         return KnownScores(self.table, self.table.get(self.statistic)).compute()

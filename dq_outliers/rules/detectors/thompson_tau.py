@@ -1,3 +1,5 @@
+"""The modified Thompson tau test (Thompson 1935)."""
+
 from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.rules.detectors.extremes import RepeatedTest
 from dq_outliers.rules.options import Correction
@@ -17,5 +19,6 @@ class ThompsonTau(RepeatedTest):
 
     correction: Correction = "bonferroni"
 
-    def level(self, size: Ints) -> Floats | float:
+    def tail_probability(self, size: Ints) -> Floats | float:
+        """Half of `alpha` for each side, with any Bonferroni correction for the sample size."""
         return self.alpha / 2 / (size if self.correction == "bonferroni" else 1)

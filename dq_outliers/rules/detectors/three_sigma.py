@@ -1,8 +1,11 @@
+"""The three-sigma rule: fences from the mean and the standard deviation."""
+
 import math
 
 from pydantic import Field
 
 from dq_outliers.engines.numbers import Numbers
+from dq_outliers.rules.detectors import normal
 from dq_outliers.rules.fences import FenceDetector, Fences
 from dq_outliers.rules.options import Positive
 
@@ -24,10 +27,12 @@ class ThreeSigma(FenceDetector):
     )
 
     def fewest_values(self) -> int:
+        """The smallest sample in which a value can lie outside the fences."""
         # No value can lie more than (n - 1) / sqrt(n) deviations out (Shiffler 1988).
         root = (self.threshold + math.hypot(self.threshold, 2)) / 2
-        return max(3, math.floor(root**2) + 1)
+        return max(self.fewest, math.floor(root**2) + 1)
 
     def fences(self, values: Numbers) -> Fences:
+        """The mean, plus and minus `threshold` standard deviations."""
         mean, deviation = values.moments()
-        return Fences.around(mean, deviation, self.threshold, math.erfc(self.threshold / 2**0.5))
+        return Fences.around(mean, deviation, self.threshold, normal.share_beyond(self.threshold))

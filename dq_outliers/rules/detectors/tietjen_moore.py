@@ -1,3 +1,5 @@
+"""The test of Tietjen and Moore (1972) for a known number of outliers."""
+
 import numpy as np
 from pydantic import Field
 
@@ -25,29 +27,37 @@ class TietjenMoore(ExtremesTest):
     side: Sides = "both"
 
     def fewest_values(self) -> int:
+        """At least as many values must remain as are tested, and at least two."""
         return max(2 * self.k, self.k + 2)
 
     def tested_side(self) -> Side:
+        """The option `side`."""
         return self.side
 
     def first_depth(self, size: int) -> int:
+        """All `k` values may lie at one end."""
         return self.k
 
     def test(self, tails: Tails, depth: int, units: Units) -> Removed:
-        whole, k = tails.without(0, 0), self.k
-        high = k if self.side == "high" else 0
-        if self.side == "both":
-            # The i-th highest is among the furthest if it is further than the low it would
-            # displace.
-            high = int(
-                np.count_nonzero(tails.ends[-k:] - whole.mean >= whole.mean - tails.ends[:k])
-            )
+        """Compare the sum of squares without the `k` values to that of the whole sample."""
+        whole = tails.without(0, 0)
+        high = self._count_from_top(tails, whole.mean)
+        low = self.k - high
         varies = whole.root > units.type.rounding_tolerance * abs(whole.mean)
-        statistic = (tails.without(k - high, high).root / whole.root) ** 2 if varies else 1.0
-        critical = tietjen_moore(whole.size, k, self.alpha, self.side)
+        statistic = (tails.without(low, high).root / whole.root) ** 2 if varies else 1.0
+        critical = tietjen_moore(whole.size, self.k, self.alpha, self.side)
         evidence = {"statistic": statistic, "critical": critical}
-        return (
-            Removed(k - high, high, 0.0, evidence)
-            if statistic < critical
-            else Removed(0, 0, 0.0, evidence)
-        )
+        # The test has no critical deviate, so the fences go just outside the values kept.
+        if statistic < critical:
+            return Removed(low, high, critical=0.0, evidence=evidence)
+        return Removed(0, 0, critical=0.0, evidence=evidence)
+
+    def _count_from_top(self, tails: Tails, mean: float) -> int:
+        """How many of the `k` tested values are the sample's highest."""
+        if self.side == "low":
+            return 0
+        if self.side == "high":
+            return self.k
+        # A high value is among the furthest if it is further out than the low one it displaces.
+        highest, lowest = tails.ends[-self.k :], tails.ends[: self.k]
+        return int(np.count_nonzero(highest - mean >= mean - lowest))
