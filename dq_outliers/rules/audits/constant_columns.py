@@ -1,4 +1,6 @@
-from typing import Any
+"""The audit for columns that hold one value, or nearly so."""
+
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +16,24 @@ from dq_outliers.rules.base import GroupedRule, Precedence, TableRule, exceeds
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept
+
+_MIN_VALUES = 2
+"""One value cannot vary. Higher calls fewer small groups constant, and leaves more unjudged."""
+
+
+class _Constancy(NamedTuple):
+    """For each group, a column's number of values, and whether they are constant."""
+
+    non_null_count: Ints
+    is_constant: Bools
+
+
+class _Constant(NamedTuple):
+    """A column in the first group where it is constant. The fields are keys of the evidence."""
+
+    value: object
+    share: float
+    missing: int
 
 
 class ConstantColumns(GroupedRule, LearnedRule, TableRule):
@@ -38,38 +58,40 @@ class ConstantColumns(GroupedRule, LearnedRule, TableRule):
     )
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        measured = dict(
-            zip(names, table.each(lambda n: self._measure(table, n), names), strict=True)
-        )
-        short = [name for name, (present, _) in measured.items() if (present < 2).any()]
-        reason = f"Too few values to tell whether they vary: {wording.names(short)}."
-        if all((present < 2).all() for present, _ in measured.values()):
+        """Test each column in each group, and fetch the value only of those that are constant."""
+        results = table.each(lambda name: self._constancy(table, name), names)
+        constancy = dict(zip(names, results, strict=True))
+        has_too_few = {name: one.non_null_count < _MIN_VALUES for name, one in constancy.items()}
+        unjudged = [name for name in names if has_too_few[name].any()]
+        reason = f"Too few values to tell whether they vary: {wording.names(unjudged)}."
+        if all(in_group.all() for in_group in has_too_few.values()):
             raise TooFew(reason)
-        guilty = [name for name, (_, constant) in measured.items() if constant.any()]
-        if not guilty:
-            if short:
-                return Finding("unjudged", short, reason, table.row_count)
-            return Finding(
-                "clean",
-                names,
-                f"None of {wording.counted(len(names), 'column')} is constant.",
-                table.row_count,
-            )
-        found = table.each(lambda name: self._describe(table, name, *measured[name]), guilty)
+        constant_names = [name for name in names if constancy[name].is_constant.any()]
+        if not constant_names:
+            if unjudged:
+                return Finding("unjudged", unjudged, reason, table.row_count)
+            message = f"None of {wording.counted(len(names), 'column')} is constant."
+            return Finding("clean", names, message, table.row_count)
+        found = table.each(
+            lambda name: self._constant(table, name, constancy[name]), constant_names
+        )
+        constants = dict(zip(constant_names, found, strict=True))
+        clauses = [
+            _clause(name, constant) + in_groups(table, constancy[name].is_constant)
+            for name, constant in constants.items()
+        ]
         return Finding(
             "breach",
-            guilty,
-            wording.clauses([clause for clause, _ in found]),
+            constant_names,
+            wording.clauses(clauses),
             table.row_count,
-            evidence={
-                "constant": {name: facts for name, (_, facts) in zip(guilty, found, strict=True)}
-            },
-            caveats=[reason] if short else [],
+            evidence={"constant": {name: one._asdict() for name, one in constants.items()}},
+            caveats=[reason] if unjudged else [],
         )
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """For the columns that surely vary."""
+        """Propose the audit for the columns that vary in the good batches."""
         varying = [column for column in baseline.columns.values() if column.varies]
         if not varying:
             return []
@@ -82,37 +104,36 @@ class ConstantColumns(GroupedRule, LearnedRule, TableRule):
         rule = cls(columns=[column.name for column in varying])
         return propose_if_kept(rule, baseline, lambda batch: batch.label in with_a_constant)
 
-    def _measure(self, table: Table, name: str) -> tuple[Ints, Bools]:
-        """How many values each group has, and in which they are constant."""
-        present = table.non_null_count(name)
+    def _constancy(self, table: Table, name: str) -> _Constancy:
+        count = table.non_null_count(name)
         if table.type_of(name).kind in ORDERED:
             values = table.numbers(name)
             finite, _, low, high = values.extent()
-            constant = (high - low <= values.rounding_tolerance(high)) & (finite == present)
-            if ((finite == 0) & (present > 0)).any():
-                constant |= (finite == 0) & ~table.get(Varies(name))
+            is_constant = (high - low <= values.rounding_tolerance(high)) & (finite == count)
+            has_only_infinities = (finite == 0) & (count > 0)
+            if has_only_infinities.any():
+                is_constant |= has_only_infinities & ~table.get(Varies(name))
         else:
-            constant = ~table.get(Varies(name))
+            is_constant = ~table.get(Varies(name))
         if self.share < 1:
-            tops = [top[0][1] if top else 0 for top in table.get(TopValues(name, 1))]
-            constant |= ~exceeds(self.share, tops / np.maximum(present, 1))
-        return present, constant & (present >= 2)
+            mode_counts = [top[0][1] if top else 0 for top in table.get(TopValues(name, 1))]
+            is_constant |= ~exceeds(self.share, mode_counts / np.maximum(count, 1))
+        return _Constancy(count, is_constant & (count >= _MIN_VALUES))
 
-    def _describe(
-        self, table: Table, name: str, present: Ints, constant: Bools
-    ) -> tuple[str, dict[str, Any]]:
-        group = int(constant.argmax())
-        value, count = table.get(TopValues(name, 1))[group][0]
-        share = 1.0 if self.share == 1 else count / int(present[group])
-        missing = int(table.groups.sizes[group] - present[group])
-        state = (
-            f"always {wording.cell(value)}"
-            if share == 1
-            else f"{wording.cell(value)} in {wording.percent(share)} of its values"
-        )
-        clause = f"{wording.named(name)} is {state}{f' ({missing:,} missing)' if missing else ''}"
-        return clause + in_groups(table, constant), {
-            "value": value,
-            "share": share,
-            "missing": missing,
-        }
+    def _constant(self, table: Table, name: str, constancy: _Constancy) -> _Constant:
+        group = int(constancy.is_constant.argmax())
+        non_null_count = int(constancy.non_null_count[group])
+        mode, mode_count = table.get(TopValues(name, 1))[group][0]
+        # Values that differ only by rounding count as equal, though the mode's count omits them.
+        share = 1.0 if self.share == 1 else mode_count / non_null_count
+        return _Constant(mode, share, missing=int(table.groups.sizes[group]) - non_null_count)
+
+
+def _clause(name: str, constant: _Constant) -> str:
+    value = wording.cell(constant.value)
+    if constant.share == 1:
+        state = f"always {value}"
+    else:
+        state = f"{value} in {wording.percent(constant.share)} of its values"
+    missing = f" ({constant.missing:,} missing)" if constant.missing else ""
+    return f"{wording.named(name)} is {state}{missing}"

@@ -75,6 +75,14 @@ class Copy(NamedTuple):
         return f"{wording.named(self.copy)} is {relation}"
 
 
+class _Candidate(NamedTuple):
+    """Two columns of which the later may be a copy, and the kind of copy, as in `Copy.how`."""
+
+    original: str
+    copy: str
+    how: str
+
+
 class _Comparison(NamedTuple):
     """The rows in which two columns agree, and for a copy in other units the line that they follow."""
 
@@ -109,8 +117,8 @@ def find_copies(
 
 def _shortlist(
     pilot: LocalTable, names: list[str], match: str, max_disagreement: float
-) -> Iterator[tuple[str, str, str]]:
-    """Candidates, as an original, a later column, and the kind of copy that it may be."""
+) -> Iterator[_Candidate]:
+    """The pairs that pass a cheap, necessary test of being a copy on the pilot sample."""
     cells = np.concatenate(
         [pilot.column(name).series.to_numpy(object, na_value=None) for name in names]
     )
@@ -138,7 +146,7 @@ def _shortlist(
             candidates["labels"] = unlike <= 2 * max_disagreement
         for how, is_candidate in candidates.items():
             for j in np.flatnonzero(is_candidate):
-                yield name, names[i + 1 + j], how
+                yield _Candidate(name, names[i + 1 + j], how)
 
 
 def _compare(table: LocalTable, name: str, other: str, how: str) -> _Comparison:
@@ -181,6 +189,7 @@ def _follows_relabelling(first: Ints, second: Ints) -> Bools:
     by_frequency = np.argsort(-counts, kind="stable")
 
     def is_most_frequent_for(codes: Ints) -> Bools:
+        """For each distinct pair, whether no other with its code in this column is ahead of it."""
         _, leaders = np.unique(codes[first_rows][by_frequency], return_index=True)
         is_leader = np.zeros(len(counts), bool)
         is_leader[by_frequency[leaders]] = True

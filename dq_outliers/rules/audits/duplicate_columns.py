@@ -1,4 +1,7 @@
+"""The audit for columns that copy another. `copies.py` finds the copies that are not exact."""
+
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -17,13 +20,41 @@ from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept, replay
 
-Sets = dict[tuple[str, ...], Bools]
+EqualSets = dict[tuple[str, ...], Bools]
 """Sets of equal columns, and in which groups of rows they are equal."""
 
-_FEW = 4
-_DIFFERING_ROWS, _AGREEMENT_BOUNDS = 15, (0.8, 0.995)
-"""Columns that differ in so few rows of a good batch, within these shares, are learned as copies.
-With fewer, some batch would have none that differ."""
+_MAX_COMPARED_DIRECTLY = 4
+"""Up to so many columns with one cheap signature are compared without a thorough one.
+
+Higher compares more pairs; lower computes more thorough signatures.
+"""
+_NEAR_COPY_ROWS = 15
+"""Columns that differ in so few rows of a good batch are learned as copies, and not audited.
+
+Lower raises an alarm when a batch happens to have none that differ; higher audits fewer columns.
+"""
+_NEAR_COPY_AGREEMENT_BOUNDS = (0.8, 0.995)
+"""Limits on the agreement that this asks of a small batch and a large one, with the same trade-off."""
+_MIN_BATCHES_FOR_ODD_ONE = 3
+"""Copies in just one of so many batches are its fault. Of two batches, neither is the odd one."""
+
+
+class _Bucket(NamedTuple):
+    """Columns that may be equal within one group of rows."""
+
+    group: int
+    members: list[str]
+
+
+class _InexactCopy(NamedTuple):
+    copy: Copy
+    group_label: str | None
+    """The first group in which it is a copy, if there are groups."""
+
+    def clause(self) -> str:
+        """The finding in words."""
+        where = "" if self.group_label is None else f" where {self.group_label}"
+        return self.copy.clause() + where
 
 
 class DuplicateColumns(GroupedRule, LearnedRule, TableRule):
@@ -55,37 +86,31 @@ class DuplicateColumns(GroupedRule, LearnedRule, TableRule):
     )
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Find the sets of equal columns on the engine, and then any inexact copies in memory."""
         if table.groups.sizes.max() < 2:
             raise TooFew("One row cannot show whether columns are copies.")
         sets = _equal_sets(table, names)
         if not self.constants:
-            varies = table.each(lambda members: table.get(Varies(members[0])), list(sets))
-            sets = {
-                m: equal for m, v in zip(sets, varies, strict=True) if (equal := sets[m] & v).any()
-            }
+            sets = _without_constants(table, sets)
+        inexact = self._inexact_copies(table, names, sets)
+        if not sets and not inexact:
+            message = f"None of {len(names):,} columns is a copy of another."
+            return Finding("clean", names, message, table.row_count)
         clauses = [
-            f"{wording.names(members[1:])}"
-            f" {wording.agreeing(len(members) - 1, 'is a copy', 'are copies')}"
-            f" of {wording.named(members[0])}{in_groups(table, equal)}"
-            for members, equal in sets.items()
+            f"{wording.names(copies)} {wording.agreeing(len(copies), 'is a copy', 'are copies')}"
+            f" of {wording.named(original)}{in_groups(table, is_equal)}"
+            for (original, *copies), is_equal in sets.items()
         ]
-        copies = self._loose(table, names, sets)
-        clauses += [clause for _, clause in copies]
-        groups = [*map(list, sets), *([copy.original, copy.copy] for copy, _ in copies)]
-        if not groups:
-            return Finding(
-                "clean",
-                names,
-                f"None of {len(names):,} columns is a copy of another.",
-                table.row_count,
-            )
-        guilty = {name for members in groups for name in members}
-        evidence: dict[str, Any] = {"groups": groups}
-        if copies:
-            evidence["copies"] = [copy._asdict() for copy, _ in copies]
+        clauses += [one.clause() for one in inexact]
+        column_sets = [list(members) for members in sets]
+        column_sets += [[one.copy.original, one.copy.copy] for one in inexact]
+        involved = {name for members in column_sets for name in members}
+        evidence: dict[str, Any] = {"groups": column_sets}
+        if inexact:
+            evidence["copies"] = [one.copy._asdict() for one in inexact]
         return Finding(
             "breach",
-            [n for n in names if n in guilty],
+            [name for name in names if name in involved],
             wording.clauses(clauses),
             table.row_count,
             evidence=evidence,
@@ -93,18 +118,19 @@ class DuplicateColumns(GroupedRule, LearnedRule, TableRule):
 
     @classmethod
     def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
-        """The columns that are equal, or nearly."""
+        """Record which of a batch's columns are equal, or nearly."""
         return [NearCopies()]
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """For the columns that vary, less those that nearly copy another.
+        """Propose the audit for the columns that vary, less those that nearly copy another.
 
         Columns that differ in only a few rows may well be equal throughout the next batch.
         """
         names = [name for name, column in baseline.columns.items() if column.varies]
         near = [_copies_among(names, batch.get(NearCopies()).near) for batch in baseline.batches]
-        is_one_batch_at_fault = len(near) > 2 and sum(map(bool, near)) == 1
+        with_copies = [copies for copies in near if copies]
+        is_one_batch_at_fault = len(near) >= _MIN_BATCHES_FOR_ODD_ONE and len(with_copies) == 1
         if not is_one_batch_at_fault:
             copies = set().union(*near)
             names = [name for name in names if name not in copies]
@@ -116,62 +142,79 @@ class DuplicateColumns(GroupedRule, LearnedRule, TableRule):
             lambda batch: bool(_copies_among(names, batch.get(NearCopies()).exact)),
         )
 
-    def _loose(self, table: Table, names: list[str], sets: Sets) -> list[tuple[Copy, str]]:
+    def _inexact_copies(
+        self, table: Table, names: list[str], sets: EqualSets
+    ) -> list[_InexactCopy]:
+        """The copies that `match` and `min_agreement` add to the `sets` of equal columns."""
         if self.match == "exact" and self.min_agreement == 1:
             return []
         rows = table.fetch(names)
-        found: dict[tuple[str, str], tuple[Copy, str]] = {}
-        known = {name for members, equal in sets.items() if equal.all() for name in members[1:]}
+        exact_copies = {
+            name for members, is_equal in sets.items() if is_equal.all() for name in members[1:]
+        }
+        searched = [name for name in names if name not in exact_copies]
+        found: dict[tuple[str, str], _InexactCopy] = {}
         for group, part in enumerate(rows.split_groups()):
-            for copy in find_copies(
-                part, [n for n in names if n not in known], self.match, self.min_agreement
-            ):
-                where = f" where {rows.groups.label(group)}" if self.by else ""
-                if not any({copy.original, copy.copy} <= set(members) for members in sets):
-                    found.setdefault((copy.original, copy.copy), (copy, copy.clause() + where))
+            for copy in find_copies(part, searched, self.match, self.min_agreement):
+                pair = copy.original, copy.copy
+                is_reported = pair in found or any(set(pair) <= set(members) for members in sets)
+                if not is_reported:
+                    found[pair] = _InexactCopy(copy, rows.groups.label(group) if self.by else None)
         return list(found.values())
 
 
-def _equal_sets(table: Table, names: list[str]) -> Sets:
-    """Sort the columns by signatures, and then compare only those that share one."""
-    judged = np.flatnonzero(table.groups.sizes > 1).tolist()
-    buckets = [(group, names) for group in judged]
-    for thorough in (False, True):
-        # A few columns are cheaper to compare outright than to sign.
-        crowded = [
-            (group, members) for group, members in buckets if not thorough or len(members) > _FEW
-        ]
-        asked = list(dict.fromkeys(name for _, members in crowded for name in members))
-        signatures = dict(
-            zip(
-                asked,
-                table.each(table.get, [Signature(name, thorough) for name in asked]),
-                strict=True,
-            )
-        )
-        kinds = {name: table.type_of(name).kind for name in asked}
-        sorted_out: dict[Any, list[str]] = defaultdict(list)
-        for group, members in crowded:
-            for name in members:
-                sorted_out[group, kinds[name], signatures[name][group]].append(name)
-        buckets = [bucket for bucket in buckets if thorough and len(bucket[1]) <= _FEW]
-        buckets += [(key[0], members) for key, members in sorted_out.items() if len(members) > 1]
-    sets: Sets = defaultdict(lambda: np.zeros(len(table.groups), bool))
+def _equal_sets(table: Table, names: list[str]) -> EqualSets:
+    """Bucket the columns by a cheap signature and a thorough one, and compare within each bucket."""
+    buckets = [_Bucket(group, names) for group in np.flatnonzero(table.groups.sizes > 1).tolist()]
+    buckets = _split_by_signature(table, buckets, thorough=False)
+    small = [bucket for bucket in buckets if len(bucket.members) <= _MAX_COMPARED_DIRECTLY]
+    large = [bucket for bucket in buckets if len(bucket.members) > _MAX_COMPARED_DIRECTLY]
+    sets = _compare_within(table, small + _split_by_signature(table, large, thorough=True))
+    position = {name: at for at, name in enumerate(names)}
+    return {members: sets[members] for members in sorted(sets, key=lambda one: position[one[0]])}
+
+
+def _split_by_signature(table: Table, buckets: list[_Bucket], thorough: bool) -> list[_Bucket]:
+    """Smaller buckets, whose columns share a kind and a signature. A column left alone is dropped."""
+    names = list(dict.fromkeys(name for bucket in buckets for name in bucket.members))
+    answers = table.each(table.get, [Signature(name, thorough) for name in names])
+    signatures = dict(zip(names, answers, strict=True))
+    kinds = {name: table.type_of(name).kind for name in names}
+    alike: dict[tuple[int, str, Hashable], list[str]] = defaultdict(list)
+    for group, members in buckets:
+        for name in members:
+            alike[group, kinds[name], signatures[name][group]].append(name)
+    return [_Bucket(group, members) for (group, _, _), members in alike.items() if len(members) > 1]
+
+
+def _compare_within(table: Table, buckets: list[_Bucket]) -> EqualSets:
+    """Compare each bucket's first column with the others, and repeat on those that differ from it."""
+    sets: EqualSets = defaultdict(lambda: np.zeros(len(table.groups), bool))
     while buckets:
-        pairs = list({(members[0], name): None for _, members in buckets for name in members[1:]})
-        apart = dict(
-            zip(
-                pairs, table.each(table.get, [DifferingCount(*pair) for pair in pairs]), strict=True
-            )
+        pairs = list(
+            dict.fromkeys((members[0], name) for _, members in buckets for name in members[1:])
         )
-        left = []
+        answers = table.each(table.get, [DifferingCount(*pair) for pair in pairs])
+        differing_rows = dict(zip(pairs, answers, strict=True))
+        remaining = []
         for group, (first, *others) in buckets:
-            if same := [name for name in others if not apart[first, name][group]]:
-                sets[first, *same][group] = True
-            left.append((group, [name for name in others if apart[first, name][group]]))
-        buckets = [(group, members) for group, members in left if len(members) > 1]
-    place = {name: at for at, name in enumerate(names)}
-    return dict(sorted(sets.items(), key=lambda item: place[item[0][0]]))
+            equal = [name for name in others if differing_rows[first, name][group] == 0]
+            unequal = [name for name in others if differing_rows[first, name][group] > 0]
+            if equal:
+                sets[first, *equal][group] = True
+            if len(unequal) > 1:
+                remaining.append(_Bucket(group, unequal))
+        buckets = remaining
+    return sets
+
+
+def _without_constants(table: Table, sets: EqualSets) -> EqualSets:
+    """The sets, in only those groups where their columns vary."""
+    varies = table.each(table.get, [Varies(members[0]) for members in sets])
+    narrowed = {
+        members: sets[members] & in_group for members, in_group in zip(sets, varies, strict=True)
+    }
+    return {members: is_equal for members, is_equal in narrowed.items() if is_equal.any()}
 
 
 class CopySets(NamedTuple):
@@ -186,8 +229,10 @@ class NearCopies(Statistic[CopySets]):
     """The columns of a batch that copy one another."""
 
     def derive(self, table: Table) -> CopySets:
-        """From the evidence of the audit itself."""
-        agreement = float(np.clip(1 - _DIFFERING_ROWS / table.row_count, *_AGREEMENT_BOUNDS))
+        """Run the audit on the batch, and read the sets from its evidence."""
+        agreement = float(
+            np.clip(1 - _NEAR_COPY_ROWS / table.row_count, *_NEAR_COPY_AGREEMENT_BOUNDS)
+        )
         evidence = replay(DuplicateColumns(min_agreement=agreement, constants=False), table) or {}
         sets = [set(members) for members in evidence.get("groups", [])]
         exact = sets[: len(sets) - len(evidence.get("copies", []))]  # the inexact ones come last

@@ -1,3 +1,5 @@
+"""The audit for repeated rows and repeated keys."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +13,34 @@ from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import NotApplicable
 from dq_outliers.history.baseline import Baseline, ColumnHistory
 from dq_outliers.history.movement import Movement
+from dq_outliers.numerics.arrays import Ints
 from dq_outliers.rules.base import RowRule, TableRule
 from dq_outliers.rules.blame import BlameByRows
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learning import LearnedRule, Proposal
 
-_SAMPLE, _GLANCE = 20_000, 1000
-_RARELY = 0.02
-_FEWEST_KEYS = 200
-"""Fewer values may all differ by chance."""
-_MOST_KEY_LENGTHS = 2
-"""Text with more different lengths is names or comments, which may repeat some day."""
+_SAMPLE_ROWS = 20_000
+"""The sample that shows how often values agree. Larger tells rarer agreement apart, and is slower."""
+_REPEATS_SAMPLE_ROWS = 1000
+"""The sample of repeated rows that shows which columns they fill. Larger is steadier, and slower."""
+_MIN_FILLED_SHARE = 0.5
+"""A column tells repeated rows apart only if it has values in this share of them.
+
+Higher excuses more repeats as chance; lower flags rows that are equal only in being nearly empty.
+"""
+_MAX_CHANCE_SHARE = 0.02
+"""Repeats are excused if chance explains more than this share. Higher flags more innocent rows."""
+_INDEPENDENT_COLUMNS = 3
+"""So many of the most varied columns are taken to be independent.
+
+More understate chance where columns are related; fewer excuse real duplicates.
+"""
+_MIN_KEY_VALUES = 200
+"""Values needed to learn a key. Lower takes chance uniqueness for a key; higher learns fewer."""
+_MAX_KEY_LENGTHS = 2
+"""Different lengths that a text key may have. Higher takes names or comments for keys."""
 _BY_CHANCE = "The rows hold so few values that they may repeat by chance."
+"""The reason given when `unless_by_chance` skips a table."""
 
 
 class DuplicateRows(RowRule, LearnedRule, TableRule):
@@ -41,68 +59,62 @@ class DuplicateRows(RowRule, LearnedRule, TableRule):
     )
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        whole = table.fetch(names)
-        by_chance = self.unless_by_chance and _pairs_by_chance(whole, names) >= 1
-        repeated_rows = RepeatedRows(tuple(names))
+        """Flag every row of a set of equal ones but the first. Larger sets score worse."""
+        rows = table.fetch(names)
+        expects_repeats = self.unless_by_chance and _expected_equal_pairs(rows, names) >= 1
+        statistic = RepeatedRows(tuple(names))
         # A sample often has a repeat already, which spares the search.
-        if by_chance and len(whole.at_most(_SAMPLE).get(repeated_rows).rows):
+        if expects_repeats and len(rows.at_most(_SAMPLE_ROWS).get(statistic).rows):
             raise NotApplicable(_BY_CHANCE)
-        rows, first_rows, counts = whole.get(repeated_rows)
-        if by_chance and len(rows):
+        repeats = rows.get(statistic)
+        if expects_repeats and len(repeats.rows):
             raise NotApplicable(_BY_CHANCE)
-        is_later = rows != first_rows
-        flags = whole.flag_rows(rows[is_later], counts[is_later].astype(np.float32))
+        is_later = repeats.rows != repeats.first_rows
+        flags = rows.flag_rows(repeats.rows[is_later], repeats.counts[is_later].astype(np.float32))
         what = f"an earlier row's {wording.names(names)}" if self.columns else "an earlier row"
         if not flags.count:
-            return Finding(
-                "counted",
-                names,
-                f"None of {whole.row_count:,} rows repeats {what}.",
-                whole.row_count,
-            )
-        if self.unless_by_chance:
-            some = whole.take(rows[is_later]).at_most(_GLANCE)
-            given = [name for name in names if 2 * some.non_null_count(name)[0] >= some.row_count]
-            if _pairs_by_chance(whole, given) > _RARELY * flags.count:
-                raise NotApplicable(_BY_CHANCE)
-        worst = int(rows[is_later][flags.worst(1)[0]])
-        original = int(first_rows[is_later][flags.worst(1)[0]])
+            message = f"None of {rows.row_count:,} rows repeats {what}."
+            return Finding("counted", names, message, rows.row_count)
+        if self.unless_by_chance and _chance_explains(rows, names, repeats.rows[is_later]):
+            raise NotApplicable(_BY_CHANCE)
+        worst = flags.worst(1)[0]
+        duplicate = int(repeats.rows[is_later][worst])
+        original = int(repeats.first_rows[is_later][worst])
         message = (
-            f"{flags.count:,} of {whole.row_count:,} rows"
+            f"{flags.count:,} of {rows.row_count:,} rows"
             f" {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
-            f" {whole.row_name(worst)} repeats"
-            f" {whole.row_name(original)}."
+            f" {rows.row_name(duplicate)} repeats {rows.row_name(original)}."
         )
         return Finding(
             "counted",
             names,
             message,
-            whole.row_count,
+            rows.row_count,
             flags,
-            {"repeated_sets": len(rows) - flags.count},
+            {"repeated_sets": len(repeats.rows) - flags.count},
             blame=BlameByRows(always=names if self.columns else []),
         )
 
     @classmethod
     def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
-        """Whether the rule could be run on batches like this one."""
-        return [IsAtHand()]
+        """Record whether the batch is in memory, since the rule needs every row there."""
+        return [IsInMemory()]
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """For the first column that looks like a key, unless an engine would have to send it all."""
-        if not all(batch.get(IsAtHand()) for batch in baseline.batches):
+        """Propose the first column that looks like a key, unless it must be fetched from an engine."""
+        if not all(batch.get(IsInMemory()) for batch in baseline.batches):
             return []
         key = next(filter(_is_key, baseline.columns.values()), None)
         return [Proposal(cls(columns=[key.name]))] if key else []
 
 
 @dataclass(frozen=True)
-class IsAtHand(Statistic[bool]):
+class IsInMemory(Statistic[bool]):
     """Whether a batch was in memory."""
 
     def derive(self, table: Table) -> bool:
-        """With no query."""
+        """Ask the table itself, which costs no query."""
         return table.local is not None
 
 
@@ -112,20 +124,31 @@ def _is_key(column: ColumnHistory) -> bool:
         one.facts.top_count == 1 and one.facts.non_null_count == one.batch.row_count
         for one in column.batches
     )
-    if not is_unique or column.with_values is None or column.non_null_count < _FEWEST_KEYS:
+    if not is_unique or column.with_values is None or column.non_null_count < _MIN_KEY_VALUES:
         return False
     if column.kind == "text" and column.movement is None:
-        return column.batches[0].facts.labels.lengths <= _MOST_KEY_LENGTHS
+        return column.batches[0].facts.labels.lengths <= _MAX_KEY_LENGTHS
     return column.kind == "number" and column.movement is Movement.IDENTIFIER
 
 
-def _pairs_by_chance(table: LocalTable, names: list[str]) -> float:
-    """How many pairs of rows would be equal by chance, going by the three most varied columns."""
-    sample, pairs = table.at_most(_SAMPLE), table.row_count**2 / 2
-    agree: list[float] = []
+def _chance_explains(table: LocalTable, names: list[str], duplicates: Ints) -> bool:
+    """Whether chance explains a fair share of the duplicates, going by the columns that they fill."""
+    sample = table.take(duplicates).at_most(_REPEATS_SAMPLE_ROWS)
+    min_filled = _MIN_FILLED_SHARE * sample.row_count
+    filled = [name for name in names if sample.non_null_count(name)[0] >= min_filled]
+    return _expected_equal_pairs(table, filled) > _MAX_CHANCE_SHARE * len(duplicates)
+
+
+def _expected_equal_pairs(table: LocalTable, names: list[str]) -> float:
+    """How many pairs of rows would be equal by chance, going by the most varied columns."""
+    sample = table.at_most(_SAMPLE_ROWS)
+    expected = all_pairs = table.row_count**2 / 2
+    match_probabilities: list[float] = []
     for name in names:
-        counts = np.bincount(sample.column(name).codes().codes + 1)
-        agree.append(((counts * (counts - 1.0)).sum() + 1) / sample.row_count**2)
-        if np.prod(sorted(agree)[:3]) * pairs < _RARELY:  # further columns could only lower it
+        counts = np.bincount(sample.column(name).codes().codes + 1)  # missing counts as a value
+        matching_pairs = (counts * (counts - 1.0)).sum() + 1  # one more, so that it is never zero
+        match_probabilities.append(matching_pairs / sample.row_count**2)
+        expected = float(np.prod(sorted(match_probabilities)[:_INDEPENDENT_COLUMNS]) * all_pairs)
+        if expected < _MAX_CHANCE_SHARE:  # excuses no repeat, and more columns could only lower it
             break
-    return float(np.prod(sorted(agree)[:3]) * pairs)
+    return expected

@@ -1,9 +1,15 @@
+"""The audit that reports what the reader found wrong with a file's layout."""
+
 import numpy as np
 
 from dq_outliers import wording
+from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.table import Table
 from dq_outliers.rules.base import Precedence, TableRule
 from dq_outliers.rules.finding import Finding
+
+_MAX_LINES_IN_EVIDENCE = 100
+"""Faulty lines that the evidence lists. More tell more, and make the result larger."""
 
 
 class FileStructure(TableRule):
@@ -21,16 +27,13 @@ class FileStructure(TableRule):
     precedence = Precedence.ALIGNMENT
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Report the reader's notes, and flag the rows that came from faulty lines."""
         repeated = {**table.repeated, **table.notes.repeated}
-        clauses = [f"{count} columns are named {wording.named(n)}" for n, count in repeated.items()]
-        notes, flags = table.notes, None
-        faults = {
-            line: f"line {line:,} has {wording.counted(count, 'field')}, not the header's {notes.width:,}"
-            for line, count in notes.ragged
-        }
-        if notes.totals:
-            faults[notes.totals] = f"line {notes.totals:,} is a row of totals, which is no data"
-        # If the index no longer holds the lines, the rows cannot be told but the faults stand.
+        clauses = [
+            f"{count} columns are named {wording.named(name)}" for name, count in repeated.items()
+        ]
+        faults, flags = _faults_by_line(table.notes), None
+        # If the index no longer holds the lines, no row can be flagged but the faults stand.
         rows = table.local
         if faults and rows and rows.row_names.has_lines:
             lines = rows.row_names.numbers(rows.in_root(np.arange(rows.row_count)))
@@ -42,7 +45,7 @@ class FileStructure(TableRule):
             return Finding(
                 "clean", [], "The rows match the header, and no name repeats.", table.row_count
             )
-        evidence = {"repeated": repeated, "lines": list(faults)[:100]}
+        evidence = {"repeated": repeated, "lines": list(faults)[:_MAX_LINES_IN_EVIDENCE]}
         return Finding(
             "breach",
             list(repeated),
@@ -51,3 +54,15 @@ class FileStructure(TableRule):
             flags,
             evidence,
         )
+
+
+def _faults_by_line(notes: FileNotes) -> dict[int, str]:
+    """A clause for each line that has the wrong number of fields, or is a row of totals."""
+    faults = {
+        line: f"line {line:,} has {wording.counted(count, 'field')},"
+        f" not the header's {notes.width:,}"
+        for line, count in notes.ragged
+    }
+    if notes.totals:
+        faults[notes.totals] = f"line {notes.totals:,} is a row of totals, which is no data"
+    return faults

@@ -1,4 +1,6 @@
-from typing import Literal
+"""The audit of how far estimates of scale rest on a few values: a delete-k jackknife."""
+
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -6,11 +8,27 @@ from pydantic import Field
 from dq_outliers import limits, wording
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import Floats, Ints
 from dq_outliers.numerics.jackknife import ESTIMATES, deletions, scales_after_deletions
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import ColumnRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Positive
+
+_MIN_REMAINING = 3
+"""Values that a deletion must leave. Lower calls any tiny sample fragile; higher judges fewer."""
+_SHOWN_DIGITS = 3
+"""Significant digits of an estimate in a message. More are exact, and harder to read."""
+
+
+class _Sensitivity(NamedTuple):
+    """An estimate on all values, and its range over the deletions. The fields are evidence keys."""
+
+    value: float
+    min: float
+    max: float
+    change: float
+    """The furthest that a deletion moves it, as a share of `value`."""
 
 
 class FragileScale(ColumnRule):
@@ -35,49 +53,58 @@ class FragileScale(ColumnRule):
     )
 
     def judge(self, table: Table, name: str) -> Finding:
+        """Estimate the scale after each deletion, and compare the greatest change to `max_change`."""
         values = table.fetch([name]).column(name).sorted_finite()
-        if len(values) < self.k + 3:
+        if len(values) < self.k + _MIN_REMAINING:
             raise TooFew(
                 f"{wording.named(name)} has {wording.counted(len(values), 'value')}, too few to"
                 f" delete {self.k}."
             )
-        unit = max(-values[0], values[-1]) or 1.0
-        values /= unit
-        values -= values[len(values) // 2]
-        chosen, complete = deletions(len(values), self.k)
-        whole = scales_after_deletions(values, np.zeros((1, 0), int))[:, 0] * unit
-        after = scales_after_deletions(values, chosen) * unit
-        moved = np.abs(after - whole[:, None]).max(axis=1)
-        change = np.where(moved > table.type_of(name).rounding_tolerance * unit, moved / whole, 0)
-        facts = {
-            one: {
-                "value": whole[at],
-                "min": after[at].min(),
-                "max": after[at].max(),
-                "change": change[at],
-            }
-            for at, one in enumerate(ESTIMATES)
-        }
-        fragile = [one for one in self.estimates if facts[one]["change"] > self.max_change]
-        ranges = [
-            f"{one} ({wording.cell(float(facts[one]['value']), 3)}) runs from"
-            f" {wording.span(float(facts[one]['min']), float(facts[one]['max']))}"
-            for one in fragile or self.estimates
-        ]
+        deleted, is_complete = deletions(len(values), self.k)
+        sensitivities = _sensitivities(values, deleted, table.type_of(name).rounding_tolerance)
+        fragile = [one for one in self.estimates if sensitivities[one].change > self.max_change]
+        ranges = [_clause(one, sensitivities[one]) for one in fragile or self.estimates]
         message = (
-            f"Over {'all' if complete else 'a seeded sample of'} {len(chosen):,} deletions of"
+            f"Over {'all' if is_complete else 'a seeded sample of'} {len(deleted):,} deletions of"
             f" {wording.counted(self.k, 'value')} from {wording.named(name)},"
             f" {wording.listed(ranges)}."
         )
+        evidence = {
+            "deletions": len(deleted),
+            "complete": is_complete,
+            "fragile": fragile,
+            **{estimate: one._asdict() for estimate, one in sensitivities.items()},
+        }
+        changes = {estimate: one.change for estimate, one in sensitivities.items()}
         return Finding(
             "breach" if fragile else "clean",
             [name],
             message,
             len(values),
-            evidence={"deletions": len(chosen), "complete": complete, "fragile": fragile, **facts},
-            chart=charts.Bars(
-                dict(zip(ESTIMATES, change, strict=True)),
-                "greatest relative change",
-                self.max_change,
-            ),
+            evidence=evidence,
+            chart=charts.Bars(changes, "greatest relative change", self.max_change),
         )
+
+
+def _sensitivities(values: Floats, deleted: Ints, tolerance: float) -> dict[str, _Sensitivity]:
+    """How each estimate responds to the deletions. It overwrites the sorted `values`."""
+    # Scaled and centred, so that sums of squares neither overflow nor cancel.
+    magnitude = max(-values[0], values[-1]) or 1.0
+    values /= magnitude
+    values -= values[len(values) // 2]
+    no_deletion = np.zeros((1, 0), int)
+    before = scales_after_deletions(values, no_deletion)[:, 0] * magnitude
+    after = scales_after_deletions(values, deleted) * magnitude
+    moved = np.abs(after - before[:, None]).max(axis=1)
+    change = np.where(moved > tolerance * magnitude, moved / before, 0)
+    return {
+        estimate: _Sensitivity(before[at], after[at].min(), after[at].max(), change[at])
+        for at, estimate in enumerate(ESTIMATES)
+    }
+
+
+def _clause(estimate: str, sensitivity: _Sensitivity) -> str:
+    return (
+        f"{estimate} ({wording.cell(float(sensitivity.value), _SHOWN_DIGITS)}) runs from"
+        f" {wording.span(float(sensitivity.min), float(sensitivity.max))}"
+    )

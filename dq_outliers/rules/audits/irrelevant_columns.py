@@ -1,3 +1,5 @@
+"""The audit for target leakage and batch effects, by Pearson's chi-square test and Cramér's V."""
+
 import numpy as np
 from pydantic import Field
 
@@ -5,6 +7,7 @@ from dq_outliers import limits, wording
 from dq_outliers.engines.statistics import Varies
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import TooFew
+from dq_outliers.numerics.arrays import Ints
 from dq_outliers.numerics.association import chi_square_test
 from dq_outliers.rules import charts
 from dq_outliers.rules.audits.binning import classes_of
@@ -12,7 +15,12 @@ from dq_outliers.rules.base import TableRule, sample_notes
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Chance, Name, Names, Share
 
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
+"""Rows with a target. Lower strains the chi-square approximation; higher judges fewer tables."""
+_ROWS_PER_CELL = 10
+"""Rows aimed at in each cell of the contingency table. Lower sees finer relations, less reliably."""
+_MIN_BINS, _MAX_BINS = 2, 10
+"""Bins for each column. More see finer relations, and have less power against coarse ones."""
 
 
 class IrrelevantColumns(TableRule):
@@ -38,49 +46,46 @@ class IrrelevantColumns(TableRule):
     )
 
     def helper_columns(self) -> list[str]:
+        """The target, which is not itself judged."""
         return [self.target]
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Bin each column and the target, and test them for independence on a sample of the rows."""
         rows = table.sample([*names, self.target]).at_most(limits.SAMPLED_ROWS)
-        known = ~rows.column(self.target).missing()
-        if (size := int(known.sum())) < _FEWEST_ROWS or not rows.get(Varies(self.target))[0]:
-            raise TooFew(
-                f"{wording.named(self.target)} has too few values, or too few kinds,"
-                " to be predicted."
-            )
-        bins = int(np.clip(np.sqrt(size / 10), 2, 10))
-        target = classes_of(rows.column(self.target), bins).codes[known]
-        tests = {
-            n: chi_square_test(classes_of(rows.column(n), bins).codes[known], target) for n in names
-        }
+        target = wording.named(self.target)
+        has_target = ~rows.column(self.target).missing()
+        size = int(has_target.sum())
+        if size < _MIN_ROWS or not rows.get(Varies(self.target))[0]:
+            raise TooFew(f"{target} has too few values, or too few kinds, to be predicted.")
+        bins = int(np.clip(np.sqrt(size / _ROWS_PER_CELL), _MIN_BINS, _MAX_BINS))
+
+        def binned(name: str) -> Ints:
+            """A column's classes, in the rows that have a target."""
+            return classes_of(rows.column(name), bins).codes[has_target]
+
+        outcomes = binned(self.target)
+        tests = {name: chi_square_test(binned(name), outcomes) for name in names}
         strengths = {name: test.cramers_v for name, test in tests.items()}
-        guilty = [
-            n
-            for n, t in tests.items()
-            if t.p_value < self.alpha / len(names) and t.cramers_v >= self.min_strength
+        predictors = [
+            name
+            for name, test in tests.items()
+            if test.p_value < self.alpha / len(names) and test.cramers_v >= self.min_strength
         ]
-        notes = sample_notes(rows, table)
-        if not guilty:
-            message = (
-                f"None of {wording.counted(len(names), 'column')} predicts"
-                f" {wording.named(self.target)}."
-            )
-            return Finding(
-                "clean", names, message, size, evidence={"strength": strengths}, notes=notes
-            )
+        evidence, notes = {"strength": strengths}, sample_notes(rows, table)
+        if not predictors:
+            message = f"None of {wording.counted(len(names), 'column')} predicts {target}."
+            return Finding("clean", names, message, size, evidence=evidence, notes=notes)
         clauses = [
-            f"{wording.named(n)} predicts {wording.named(self.target)} (Cramér's V"
-            f" {strengths[n]:.2f})"
-            for n in guilty
+            f"{wording.named(name)} predicts {target} (Cramér's V {strengths[name]:.2f})"
+            for name in predictors
         ]
+        strongest_first = sorted(names, key=lambda name: -strengths[name])
         return Finding(
             "breach",
-            guilty,
+            predictors,
             wording.clauses(clauses),
             size,
-            evidence={"strength": strengths},
+            evidence=evidence,
             notes=notes,
-            chart=charts.Bars(
-                {n: strengths[n] for n in sorted(names, key=lambda n: -strengths[n])}, "Cramér's V"
-            ),
+            chart=charts.Bars({name: strengths[name] for name in strongest_first}, "Cramér's V"),
         )

@@ -1,3 +1,5 @@
+"""The audit for rows whose fields slid sideways. It words what the statistic `Misalignments` finds."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +18,21 @@ from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learning import LearnedRule, OrderedReplay, Proposal, propose_if_kept
 from dq_outliers.rules.options import OrderBy
 
-_FEWEST_ROWS = 5
+_MIN_ROWS = 5
+"""Lower learns what columns look like from too little; higher leaves more tables unjudged."""
+_MAX_SPAN_PER_ROW = 1.1
+"""Misaligned rows are named as one stretch if it is at most this many times their number.
+
+Higher includes more good rows in the stretch; lower gives only a count more often.
+"""
+_BLAMED_COLUMNS = 3
+"""Columns blamed in a row, from where its slide starts. More are complete, and bury the start."""
+
+# Raising these tells more, and makes the result longer.
+_MAX_CLAUSES, _MAX_IN_EVIDENCE = 3, 20
+"""Slides in the message, and in the evidence."""
+_CHART_ROWS, _CHART_COLUMNS = 3, 5
+"""The size of the excerpt in the chart."""
 
 
 class MisalignedRows(RowRule, LearnedRule, TableRule):
@@ -41,97 +57,109 @@ class MisalignedRows(RowRule, LearnedRule, TableRule):
     order_by: OrderBy = None
 
     def helper_columns(self) -> list[str]:
+        """The columns that put the rows in order."""
         return self.order_by or []
 
     def candidates(self, table: Table) -> list[str]:
+        """The columns named or else all, even those of `order_by`, since a slide passes through them."""
         return self.columns or list(table.names)
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Find the slides among the ordered rows, and report the one with the most rows first."""
         rows = table.fetch(names, self.order_by or ())
-        if rows.row_count < _FEWEST_ROWS:
+        if rows.row_count < _MIN_ROWS:
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show what the columns look like."
             )
         # Empty columns at the end are trailing delimiters, which no field passes through.
         while len(names) > 2 and not rows.non_null_count(names[-1]).any():
             names = names[:-1]
-        found = sorted(rows.get(Misalignments(tuple(names))), key=lambda slid: -len(slid.rows))
-        if not found:
-            return Finding(
-                "counted", names, f"None of {rows.row_count:,} rows is misaligned.", rows.row_count
-            )
+        slides = sorted(rows.get(Misalignments(tuple(names))), key=lambda slide: -len(slide.rows))
+        if not slides:
+            message = f"None of {rows.row_count:,} rows is misaligned."
+            return Finding("counted", names, message, rows.row_count)
         flags = rows.flag_rows(
-            np.concatenate([s.rows for s in found]), np.concatenate([s.scores for s in found])
+            np.concatenate([slide.rows for slide in slides]),
+            np.concatenate([slide.scores for slide in slides]),
         )
-        slides = [_facts(names, slid) for slid in found]
         message = (
             f"{flags.count:,} of {rows.row_count:,} rows"
             f" {wording.agreeing(flags.count, 'is', 'are')} misaligned:"
-            f" {wording.clauses([_clause(rows, names, slid) for slid in found], 3)}"
+            f" {wording.clauses([_clause(rows, names, slide) for slide in slides], _MAX_CLAUSES)}"
         )
+        listed = [_evidence(names, slide) for slide in slides[:_MAX_IN_EVIDENCE]]
+        evidence = {
+            "first_column": listed[0]["first_column"],
+            "direction": listed[0]["direction"],
+            "slides": listed,
+        }
         at_fault = [
-            (names[slid.first : slid.first + 3], np.sort(rows.in_root(slid.rows))) for slid in found
+            (names[slide.first : slide.first + _BLAMED_COLUMNS], np.sort(rows.in_root(slide.rows)))
+            for slide in slides
         ]
         return Finding(
             "counted",
-            names[min(slid.first for slid in found) :],
+            names[min(slide.first for slide in slides) :],
             message,
             rows.row_count,
             flags,
-            {
-                "first_column": slides[0]["first_column"],
-                "direction": slides[0]["direction"],
-                "slides": slides[:20],
-            },
-            chart=_Realigned(rows, names, found[0]),
+            evidence,
+            chart=_RealignedChart(rows, names, slides[0]),
             blame=BlameByRows(at_fault),
         )
 
     @classmethod
     def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
-        """What this audit finds in the batch."""
+        """Record what this audit finds in the batch."""
         return OrderedReplay(cls).if_possible(table)
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """If the good batches have an order, and pass."""
+        """Propose the audit if the good batches have an order, and pass it."""
         replayed = OrderedReplay(cls)
         if len(baseline.columns) < 2 or not all(batch.has(replayed) for batch in baseline.batches):
             return []
         return propose_if_kept(cls(), baseline, lambda batch: batch.get(replayed) is not None)
 
 
-def _facts(names: list[str], slid: Misalignment) -> dict[str, Any]:
+def _direction(slide: Misalignment) -> str:
+    return "left" if slide.step < 0 else "right"
+
+
+def _evidence(names: list[str], slide: Misalignment) -> dict[str, Any]:
     return {
-        "first_column": names[slid.first],
-        "direction": "left" if slid.step < 0 else "right",
-        "fields": abs(slid.step),
-        "count": len(slid.rows),
+        "first_column": names[slide.first],
+        "direction": _direction(slide),
+        "fields": abs(slide.step),
+        "count": len(slide.rows),
     }
 
 
-def _clause(table: LocalTable, names: list[str], slid: Misalignment) -> str:
-    facts, (first, last) = _facts(names, slid), map(int, slid.rows[[0, -1]])
-    which = table.stretch_name(first, last)
-    if last - first + 1 > 1.1 * len(slid.rows):
-        which = f"{len(slid.rows):,} rows, the first being {table.row_name(first)},"
-    far = " by 2 fields" if facts["fields"] > 1 else ""
-    return f"{which} slid {facts['direction']}{far} from {wording.named(facts['first_column'])} on"
+def _clause(table: LocalTable, names: list[str], slide: Misalignment) -> str:
+    first, last = int(slide.rows[0]), int(slide.rows[-1])
+    if last - first + 1 > _MAX_SPAN_PER_ROW * len(slide.rows):
+        which = f"{len(slide.rows):,} rows, the first being {table.row_name(first)},"
+    else:
+        which = table.stretch_name(first, last)
+    distance = f" by {abs(slide.step)} fields" if abs(slide.step) > 1 else ""
+    return f"{which} slid {_direction(slide)}{distance} from {wording.named(names[slide.first])} on"
 
 
 @dataclass(frozen=True)
-class _Realigned(Chart):
+class _RealignedChart(Chart):
     """A few of the rows as they stand and as they would be, in the first columns affected."""
 
     table: LocalTable
     names: list[str]
-    slid: Misalignment
+    slide: Misalignment
 
     def data(self) -> ChartData:
-        table, names, first = self.table, self.names, self.slid.first
-        shown = range(first, min(first + 5, len(names)))
+        """The cells of each row shown, as found and as realigned."""
+        table, names, first = self.table, self.names, self.slide.first
+        shown = range(first, min(first + _CHART_COLUMNS, len(names)))
 
         def cells(row: int, shift: int) -> list[str]:
+            """The row's cells, each read `shift` columns to the right. Blank where none would be."""
             places = [at + shift for at in shown]
             return [
                 wording.plain(table.column(names[at]).cell(row)) if first <= at < len(names) else ""
@@ -145,8 +173,8 @@ class _Realigned(Chart):
                 {
                     "row": table.row_name(row),
                     "found": cells(row, 0),
-                    "realigned": cells(row, self.slid.step),
+                    "realigned": cells(row, self.slide.step),
                 }
-                for row in self.slid.rows[:3].tolist()
+                for row in self.slide.rows[:_CHART_ROWS].tolist()
             ],
         }

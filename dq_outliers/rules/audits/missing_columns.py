@@ -1,3 +1,5 @@
+"""The audit for columns that are absent, empty or missing too often."""
+
 from pydantic import Field
 
 from dq_outliers import wording
@@ -29,38 +31,37 @@ class MissingColumns(GroupedRule, TableRule):
     required: Names | None = Field(default=None, description="Columns that must be in the table.")
 
     def named_columns(self) -> list[str]:
+        """Every column that the options mention, the `required` ones among them."""
         return [*super().named_columns(), *(self.required or ())]
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Look for the `required` columns, and count each column's missing cells in each group."""
         absent = [name for name in self.required or () if name not in table.names]
         clauses = [f"{wording.named(name)} is not in the table" for name in absent]
-        shares, sizes = {}, table.groups.sizes
-        for name, present in zip(names, table.each(table.non_null_count, names), strict=True):
-            share = (sizes - present) / sizes
-            past = present == 0 if self.max_missing is None else exceeds(share, self.max_missing)
-            if past.any():
-                shares[name] = float(share[past.argmax()])
-                amount = "wholly" if shares[name] == 1 else wording.percent(shares[name])
-                clauses.append(f"{wording.named(name)} is {amount} missing{in_groups(table, past)}")
+        missing_shares, sizes = {}, table.groups.sizes
+        for name, non_null in zip(names, table.each(table.non_null_count, names), strict=True):
+            shares = (sizes - non_null) / sizes
+            is_breach = (
+                non_null == 0 if self.max_missing is None else exceeds(shares, self.max_missing)
+            )
+            if is_breach.any():
+                share = missing_shares[name] = float(shares[is_breach.argmax()])
+                amount = "wholly" if share == 1 else wording.percent(share)
+                where = in_groups(table, is_breach)
+                clauses.append(f"{wording.named(name)} is {amount} missing{where}")
         if not clauses:
-            amount = (
-                "wholly"
-                if self.max_missing is None
-                else f"over {wording.percent(self.max_missing)}"
-            )
-            return Finding(
-                "clean",
-                names,
-                f"None of {wording.counted(len(names), 'column')} is {amount} missing.",
-                table.row_count,
-            )
+            return Finding("clean", names, self._clean_message(len(names)), table.row_count)
+        is_any_partial = any(share < 1 for share in missing_shares.values())
         return Finding(
             "breach",
-            [*absent, *shares],
+            [*absent, *missing_shares],
             wording.clauses(clauses),
             table.row_count,
-            evidence={"absent": absent, "missing": shares},
-            chart=charts.MissingCells(table, list(shares))
-            if any(s < 1 for s in shares.values())
-            else None,
+            evidence={"absent": absent, "missing": missing_shares},
+            chart=charts.MissingCells(table, list(missing_shares)) if is_any_partial else None,
         )
+
+    def _clean_message(self, column_count: int) -> str:
+        limit = self.max_missing
+        amount = "wholly" if limit is None else f"over {wording.percent(limit)}"
+        return f"None of {wording.counted(column_count, 'column')} is {amount} missing."

@@ -1,4 +1,12 @@
-from typing import Any
+"""The audit for values that are not missing completely at random.
+
+It is our own combination of three tests on a column's missingness indicator: for long runs, for a
+period, and for dependence on another column. docs/methods.md has the details.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -7,17 +15,132 @@ from dq_outliers import wording
 from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import TooFew
 from dq_outliers.numerics.arrays import Bools, true_runs
-from dq_outliers.numerics.association import chi_square_test
+from dq_outliers.numerics.association import Association, chi_square_test
 from dq_outliers.rules import charts
 from dq_outliers.rules.audits.binning import Classes, classes_of
 from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Chance, OrderBy, Share
 
-Pattern = tuple[str, dict[str, Any]]
-_FEWEST = 5
-_STUDIED_ROWS = 20_000
-_LONGEST_PERIOD = 1000
+_TESTS_PER_COLUMN = 3
+"""Blocks, a period and dependence, for the Bonferroni correction."""
+_MIN_CELLS = 5
+"""Missing cells that a column needs, and others. Lower tests too little; higher skips more columns."""
+
+# Blocks.
+_MIN_BLOCK_LENGTH = 5
+"""Lower reports short runs where missing cells are rare; higher misses short outages."""
+_MIN_SHARE_IN_BLOCKS = 0.25
+"""The share of the missing cells that blocks must hold. Lower reports blocks that explain little."""
+
+# A period.
+_PERIOD_ROWS = 65_536
+"""Rows searched, from the first missing cell. More find a period that starts later, and are slower."""
+_MAX_PERIOD = 1000
+"""The longest period tried. Higher finds longer ones, and costs power against all."""
+_MIN_CYCLES = 5
+"""How often a period must fit in the rows. Lower takes a few blocks for one; higher misses long ones."""
+_MIN_PEAK_SHARE = 0.8
+"""The period is the first peak in autocorrelation with this share of the highest.
+
+Higher picks a multiple of the period; lower picks a lesser peak within it.
+"""
+_MIN_PERIOD_STRENGTH_WITH_BLOCKS = 0.7
+"""Cramér's V that a period needs if there are blocks, which line up with some period by themselves.
+
+Lower calls blocks periodic; higher calls a regular outage blocks.
+"""
+
+# Dependence.
+_DEPENDENCE_ROWS = 20_000
+"""The sample on which it is tested. Larger has more power for rare missing cells, and is slower."""
+_ROWS_PER_BIN, _MIN_BINS, _MAX_BINS = 20, 2, 10
+"""How the other column is binned. More bins see finer dependence, with fewer rows to test in each."""
+_TIE_BREAK = 0.01
+"""In cells. Of two classes equally far from expectation, it names the one with more missing."""
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """`count` long runs of missing cells, of which the longest is from row `first` to `last`."""
+
+    count: int
+    first: int
+    last: int
+
+    def key(self) -> Hashable:
+        """What columns must share to be reported together."""
+        return self
+
+    def describe(self, table: LocalTable) -> str:
+        """The pattern in words, to follow "has"."""
+        stretch = table.stretch_name(self.first, self.last)
+        if self.count == 1:
+            return f"a block of gaps in {stretch}"
+        return f"{self.count:,} blocks of gaps, the longest in {stretch}"
+
+    def evidence(self, table: LocalTable) -> dict[str, Any]:
+        """The longest run, by position in the whole table."""
+        first, last = table.in_root(np.array([self.first, self.last])).tolist()
+        return {"kind": "block", "first_row": first, "last_row": last}
+
+
+@dataclass(frozen=True)
+class _Period:
+    """Missing cells recur every so many `rows`."""
+
+    rows: int
+
+    def key(self) -> Hashable:
+        """What columns must share to be reported together."""
+        return self
+
+    def describe(self, table: LocalTable) -> str:
+        """The pattern in words, to follow "has"."""
+        return f"gaps with a period of {self.rows} rows"
+
+    def evidence(self, table: LocalTable) -> dict[str, Any]:
+        """The period."""
+        return {"kind": "periodic", "period": self.rows}
+
+
+@dataclass(frozen=True)
+class _Dependence:
+    """The share of missing cells differs between one class of a `predictor` and the others."""
+
+    predictor: str
+    class_label: str
+    share_in_class: float
+    share_elsewhere: float
+    cramers_v: float
+
+    def key(self) -> Hashable:
+        """What columns must share to be reported together. Shares need only be equal as shown."""
+        shares = wording.percent(self.share_in_class), wording.percent(self.share_elsewhere)
+        return self.predictor, self.class_label, shares
+
+    def describe(self, table: LocalTable) -> str:
+        """The pattern in words, to follow "has"."""
+        return (
+            f"gaps that follow {wording.named(self.predictor)}:"
+            f" {wording.percent(self.share_in_class)} where that {self.class_label},"
+            f" {wording.percent(self.share_elsewhere)} elsewhere"
+        )
+
+    def evidence(self, table: LocalTable) -> dict[str, Any]:
+        """The predictor, and the strength of the association."""
+        return {"kind": "dependent", "on": self.predictor, "strength": self.cramers_v}
+
+
+_Pattern = _Blocks | _Period | _Dependence
+
+
+class _Predictor(NamedTuple):
+    """A binned column, and the sum of squares of another's missingness that its classes explain."""
+
+    name: str
+    classes: Classes
+    explained: float
 
 
 class MissingPattern(TableRule):
@@ -41,110 +164,144 @@ class MissingPattern(TableRule):
     order_by: OrderBy = None
 
     def helper_columns(self) -> list[str]:
+        """The columns that put the rows in order."""
         return self.order_by or []
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        rows = table.fetch(table.names, self.order_by or ())
-        if rows.row_count < 2 * _FEWEST:
+        """Report one pattern for each column: a period, or else blocks, or else dependence."""
+        rows = table.fetch(table.names, self.order_by or ())  # any column may be a predictor
+        if rows.row_count < 2 * _MIN_CELLS:
             raise TooFew(f"{wording.counted(rows.row_count, 'row')} cannot show a pattern of gaps.")
-        gappy = [
+        incomplete = [
             name
             for name in names
-            if _FEWEST <= rows.non_null_count(name)[0] <= rows.row_count - _FEWEST
+            if _MIN_CELLS <= rows.non_null_count(name)[0] <= rows.row_count - _MIN_CELLS
         ]
-        chance = self.alpha / max(3 * len(gappy), 1)
-        drivers = self._drivers(rows.at_most(_STUDIED_ROWS), gappy, chance) if gappy else {}
-        found = {}
-        for name in gappy:
-            missing = rows.column(name).missing()
-            block = _block(rows, missing, chance)
-            # Long blocks line up with some period by themselves, so a period must then be strong.
-            period = _periodic(missing, chance, 0.7 if block else self.min_strength)
-            if pattern := period or block or drivers.get(name):
-                found[name] = pattern
-        if not found:
+        patterns = self._patterns(rows, incomplete) if incomplete else {}
+        if not patterns:
             return Finding("clean", names, "No column has a pattern in its gaps.", rows.row_count)
-        alike: dict[str, list[str]] = {}
-        for name, (clause, _) in found.items():
-            alike.setdefault(clause, []).append(name)
         return Finding(
             "breach",
-            list(found),
-            wording.clauses(
-                [
-                    f"{wording.names(some)} {wording.agreeing(len(some), 'has', 'have')} {c}"
-                    for c, some in alike.items()
-                ]
-            ),
+            list(patterns),
+            _message(rows, patterns),
             rows.row_count,
-            evidence={"patterns": {name: facts for name, (_, facts) in found.items()}},
-            chart=charts.MissingCells(rows, list(found)),
+            evidence={"patterns": {name: one.evidence(rows) for name, one in patterns.items()}},
+            chart=charts.MissingCells(rows, list(patterns)),
         )
 
-    def _drivers(self, sample: LocalTable, gappy: list[str], chance: float) -> dict[str, Pattern]:
-        """For each gappy column, the other column that best tells where its gaps are."""
-        gaps = np.column_stack([sample.column(name).missing() for name in gappy]).astype(np.float32)
-        share, bins = gaps.mean(axis=0), int(np.clip(sample.row_count // 20, 2, 10))
-        best: dict[str, tuple[float, str, Classes]] = {}
-        for other in sample.names:
-            classes = classes_of(sample.column(other), bins)
-            member = (classes.codes == np.arange(len(classes.labels))[:, None]).astype(np.float32)
-            sizes = member.sum(axis=1, keepdims=True)
-            explained = ((member @ gaps - sizes * share) ** 2 / np.maximum(sizes, 1)).sum(axis=0)
-            for at in np.flatnonzero(
-                explained > self.min_strength**2 * sample.row_count * share * (1 - share)
-            ):
-                if other != gappy[at] and explained[at] > best.get(gappy[at], (0.0,))[0]:
-                    best[gappy[at]] = float(explained[at]), other, classes
+    def _patterns(self, table: LocalTable, names: list[str]) -> dict[str, _Pattern]:
+        alpha = self.alpha / (_TESTS_PER_COLUMN * len(names))
+        dependences = self._dependences(table.at_most(_DEPENDENCE_ROWS), names, alpha)
+        patterns: dict[str, _Pattern] = {}
+        for name in names:
+            is_missing = table.column(name).missing()
+            blocks = _find_blocks(is_missing, alpha)
+            min_strength = _MIN_PERIOD_STRENGTH_WITH_BLOCKS if blocks else self.min_strength
+            period = _find_period(is_missing, alpha, min_strength)
+            pattern = period or blocks or dependences.get(name)
+            if pattern:
+                patterns[name] = pattern
+        return patterns
+
+    def _dependences(
+        self, sample: LocalTable, names: list[str], alpha: float
+    ) -> dict[str, _Dependence]:
+        """Test each column's missingness against its best predictor, correcting for that choice."""
         found = {}
-        for name, (_, other, classes) in best.items():
-            test = chi_square_test(classes.codes, sample.column(name).missing().astype(int))
-            if test.p_value < chance / len(sample.names) and test.cramers_v >= self.min_strength:
-                sizes, absent = test.table.sum(axis=1), test.table[:, 1]
-                most = int(np.abs(absent - sizes * absent.sum() / sizes.sum() + 0.01).argmax())
-                elsewhere = (absent.sum() - absent[most]) / (sizes.sum() - sizes[most])
-                found[name] = (
-                    f"gaps that follow {wording.named(other)}:"
-                    f" {wording.percent(absent[most] / sizes[most])} where"
-                    f" that {classes.labels[most]}, {wording.percent(elsewhere)} elsewhere",
-                    {"kind": "dependent", "on": other, "strength": test.cramers_v},
-                )
+        for name, predictor in self._best_predictors(sample, names).items():
+            is_missing = sample.column(name).missing()
+            test = chi_square_test(predictor.classes.codes, is_missing.astype(int))
+            if test.p_value < alpha / len(sample.names) and test.cramers_v >= self.min_strength:
+                found[name] = _dependence(predictor, test)
         return found
 
+    def _best_predictors(self, sample: LocalTable, names: list[str]) -> dict[str, _Predictor]:
+        """For each column, the other that explains most of its missingness, if that is enough."""
+        # As floats, so that one matrix product counts the missing cells by class for all columns.
+        indicators = np.column_stack([sample.column(name).missing() for name in names]).astype(
+            np.float32
+        )
+        shares = indicators.mean(axis=0)
+        # The explained share of the sum of squares is the square of the uncorrected Cramér's V.
+        min_explained = self.min_strength**2 * sample.row_count * shares * (1 - shares)
+        bins = int(np.clip(sample.row_count // _ROWS_PER_BIN, _MIN_BINS, _MAX_BINS))
+        best: dict[str, _Predictor] = {}
+        for other in sample.names:
+            classes = classes_of(sample.column(other), bins)
+            one_hot = (classes.codes == np.arange(len(classes.labels))[:, None]).astype(np.float32)
+            sizes = one_hot.sum(axis=1, keepdims=True)
+            residuals = one_hot @ indicators - sizes * shares
+            explained = (residuals**2 / np.maximum(sizes, 1)).sum(axis=0)
+            for at in np.flatnonzero(explained > min_explained):
+                name = names[at]
+                if name != other and (name not in best or explained[at] > best[name].explained):
+                    best[name] = _Predictor(other, classes, float(explained[at]))
+        return best
 
-def _block(table: LocalTable, missing: Bools, chance: float) -> Pattern | None:
-    """Runs of gaps too long for chance, if they hold a good part of all the gaps."""
-    starts, stops = true_runs(missing)
-    lengths, count = stops - starts, int(missing.sum())
-    long = lengths >= max(_FEWEST, np.log(chance / len(missing)) / np.log(count / len(missing)))
-    if lengths[long].sum() < 0.25 * count:
-        return None
-    start, stop = int(starts[lengths.argmax()]), int(stops[lengths.argmax()])
-    blocks = (
-        "a block of gaps in"
-        if long.sum() == 1
-        else f"{long.sum():,} blocks of gaps, the longest in"
+
+def _message(table: LocalTable, patterns: dict[str, _Pattern]) -> str:
+    """One clause for each set of columns that share a pattern."""
+    alike: dict[Hashable, list[str]] = {}
+    for name, pattern in patterns.items():
+        alike.setdefault(pattern.key(), []).append(name)
+    clauses = [
+        f"{wording.names(names)} {wording.agreeing(len(names), 'has', 'have')}"
+        f" {patterns[names[0]].describe(table)}"
+        for names in alike.values()
+    ]
+    return wording.clauses(clauses)
+
+
+def _dependence(predictor: _Predictor, test: Association) -> _Dependence:
+    """The association, told by the class whose missing count is furthest from that expected."""
+    sizes, missing = test.table.sum(axis=1), test.table[:, 1]
+    residuals = missing - sizes * missing.sum() / sizes.sum()
+    furthest = int(np.abs(residuals + _TIE_BREAK).argmax())
+    return _Dependence(
+        predictor.name,
+        predictor.classes.labels[furthest],
+        share_in_class=missing[furthest] / sizes[furthest],
+        share_elsewhere=(missing.sum() - missing[furthest]) / (sizes.sum() - sizes[furthest]),
+        cramers_v=test.cramers_v,
     )
-    first, last = table.in_root(np.array([start, stop - 1])).tolist()
-    return f"{blocks} {table.stretch_name(start, stop - 1)}", {
-        "kind": "block",
-        "first_row": first,
-        "last_row": last,
-    }
 
 
-def _periodic(missing: Bools, chance: float, least: float) -> Pattern | None:
-    head = missing[max(0, int(missing.argmax()) - 1) :][: 1 << 16]
-    longest = min(_LONGEST_PERIOD, len(head) // _FEWEST)
-    if longest < 2 or not head.std():
+def _find_blocks(is_missing: Bools, alpha: float) -> _Blocks | None:
+    """Runs of missing cells too long for chance, if they hold a good part of all the missing."""
+    starts, stops = true_runs(is_missing)
+    lengths, size, missing_count = stops - starts, len(is_missing), int(is_missing.sum())
+    # At random, about size * share ** length runs reach a given length.
+    critical_length = np.log(alpha / size) / np.log(missing_count / size)
+    is_block = lengths >= max(_MIN_BLOCK_LENGTH, critical_length)
+    if lengths[is_block].sum() < _MIN_SHARE_IN_BLOCKS * missing_count:
         return None
-    spectrum = np.abs(np.fft.rfft(head - head.mean(), 2 * len(head))) ** 2
-    echo = np.fft.irfft(spectrum)[: longest + 1]
-    # A period echoes after a dip, whereas a block only fades.
-    rise = echo - np.minimum.accumulate(echo)
-    period = int(np.argmax(rise >= 0.8 * rise.max()))
-    period += int(rise[period : period + period // 2 + 1].argmax())
-    test = chi_square_test(np.arange(len(head)) % max(period, 1), head.astype(int))
-    if period < 2 or test.p_value > chance / longest or test.cramers_v < least:
+    longest = lengths.argmax()
+    return _Blocks(int(is_block.sum()), first=int(starts[longest]), last=int(stops[longest]) - 1)
+
+
+def _find_period(is_missing: Bools, alpha: float, min_strength: float) -> _Period | None:
+    """The period that autocorrelation suggests, if missingness depends on the position within it."""
+    start = max(0, int(is_missing.argmax()) - 1)
+    series = is_missing[start : start + _PERIOD_ROWS]
+    max_period = min(_MAX_PERIOD, len(series) // _MIN_CYCLES)
+    if max_period < 2 or series.std() == 0:
         return None
-    return f"gaps with a period of {period} rows", {"kind": "periodic", "period": period}
+    period = _first_autocorrelation_peak(series, max_period)
+    if period < 2:
+        return None
+    test = chi_square_test(np.arange(len(series)) % period, series.astype(int))
+    if test.p_value > alpha / max_period or test.cramers_v < min_strength:
+        return None
+    return _Period(period)
+
+
+def _first_autocorrelation_peak(series: Bools, max_lag: int) -> int:
+    """The lag of the first peak that is nearly as high as any, or 0 if there is none."""
+    # Padded to twice the length, so that the series does not wrap around.
+    spectrum = np.abs(np.fft.rfft(series - series.mean(), 2 * len(series))) ** 2
+    autocovariance = np.fft.irfft(spectrum)[: max_lag + 1]
+    # With a period it rises again after a dip, whereas with a block it only falls.
+    rise = autocovariance - np.minimum.accumulate(autocovariance)
+    onset = int(np.argmax(rise >= _MIN_PEAK_SHARE * rise.max()))
+    # The top is sought only half as far again, which stops short of the peak at twice the period.
+    return onset + int(rise[onset : onset + onset // 2 + 1].argmax())

@@ -1,3 +1,5 @@
+"""The audit for cells that are not of their column's type."""
+
 from dq_outliers import wording
 from dq_outliers.engines.table import Table, union
 from dq_outliers.rules.base import Precedence, RowRule, TableRule, describe_mismatches
@@ -19,15 +21,17 @@ class MixedTypes(RowRule, TableRule):
     precedence = Precedence.STRUCTURE
 
     def judge(self, table: Table, names: list[str]) -> Finding:
-        strays = {name: found for name in names if (found := table.type_mismatches(name))}
-        if not strays:
+        """Flag the rows that have a type mismatch in any of the columns."""
+        by_column = {name: table.type_mismatches(name) for name in names}
+        mismatches = {name: flags for name, flags in by_column.items() if flags is not None}
+        if not mismatches:
             return Finding("counted", names, "Each column holds one type.", table.row_count)
         return Finding(
             "counted",
-            list(strays),
-            wording.clauses([describe_mismatches(table, name) or "" for name in strays]),
+            list(mismatches),
+            wording.clauses([describe_mismatches(table, name) or "" for name in mismatches]),
             table.row_count,
-            union(list(strays.values())),
-            {"cells": {name: flags.count for name, flags in strays.items()}},
-            blame=BlameByRows.of_columns(strays),
+            union(list(mismatches.values())),
+            {"cells": {name: flags.count for name, flags in mismatches.items()}},
+            blame=BlameByRows.of_columns(mismatches),
         )

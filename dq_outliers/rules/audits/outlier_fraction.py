@@ -1,3 +1,5 @@
+"""The audit that bounds the share of values which a detector flags."""
+
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
@@ -14,10 +16,11 @@ from dq_outliers.rules.detectors.hampel import Hampel
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Share
 
-_DEFAULT_MOST = 0.05
+_DEFAULT_MAX_FRACTION = 0.05
+"""The bound if none is given. Lower fails on ordinary heavy tails; higher lets more outliers pass."""
 
 
-def _detector(description: Any) -> Detector:
+def _parse_detector(description: Any) -> Detector:
     detector = parse_rule(description)
     if not isinstance(detector, Detector):
         raise ValueError("this takes a detector, such as `hampel`")
@@ -40,7 +43,7 @@ class OutlierFraction(GroupedRule):
 
     detector: Annotated[
         Any,
-        BeforeValidator(_detector, json_schema_input_type=str | dict[str, Any]),
+        BeforeValidator(_parse_detector, json_schema_input_type=str | dict[str, Any]),
         PlainSerializer(lambda detector: detector.to_dict()),
     ] = Field(
         default=Hampel(),
@@ -53,39 +56,40 @@ class OutlierFraction(GroupedRule):
     )
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min_fraction > self._most:
+    def _bounds_in_order(self) -> Self:
+        if self.min_fraction > self._upper_bound:
             raise ValueError("min_fraction must not be above max_fraction")
         return self
 
     @property
-    def _most(self) -> float:
+    def _upper_bound(self) -> float:
         if self.max_fraction is None:
-            return 1.0 if self.min_fraction else _DEFAULT_MOST
+            return 1.0 if self.min_fraction else _DEFAULT_MAX_FRACTION
         return self.max_fraction
 
     def named_columns(self) -> list[str]:
+        """Every column that this rule's options or the detector's mention."""
         return [*super().named_columns(), *self.detector.named_columns()]
 
     def tasks(self, table: Table) -> list[Task]:
-        passed_on = {
-            name: value for name in ("columns", "by", "where") if (value := getattr(self, name))
-        }
+        """The detector's own tasks, each with its verdict replaced by one on the share flagged."""
+        options = {"columns": self.columns, "by": self.by, "where": self.where}
+        passed_on = {name: value for name, value in options.items() if value}
         tasks = self.detector.model_copy(update=passed_on).tasks(table)
-        return [Task(task.columns, partial(self._bounded, task)) for task in tasks]
+        return [Task(task.columns, partial(self._judge_fraction, task)) for task in tasks]
 
-    def _bounded(self, task: Task) -> Finding:
+    def _judge_fraction(self, task: Task) -> Finding:
         found = task.find()
         if found.verdict != "counted":
             return found
         share = found.flagged / found.evaluated
-        beyond = exceeds(share, self._most) or exceeds(self.min_fraction, share)
-        bounds = f"{wording.percent(self.min_fraction)} to {wording.percent(self._most)}"
+        is_outside = exceeds(share, self._upper_bound) or exceeds(self.min_fraction, share)
+        bounds = f"{wording.percent(self.min_fraction)} to {wording.percent(self._upper_bound)}"
         return replace(
             found,
-            verdict="breach" if beyond else "clean",
+            verdict="breach" if is_outside else "clean",
             message=f"{self.detector.name} flags {wording.percent(share)},"
-            f" {'outside' if beyond else 'within'} the allowed {bounds}.",
+            f" {'outside' if is_outside else 'within'} the allowed {bounds}.",
             notes=[found.message, *found.notes],
             evidence={"fraction": share, **found.evidence},
         )

@@ -353,6 +353,7 @@ def _imputed_value(values: Floats, counts: Ints) -> float | None:
     below, above = int(counts[:mode].sum()), int(counts[mode + 1 :].sum())
 
     def moment_about_mode(power: int) -> float:
+        """The mean of (value - mode) ** power, over the other values."""
         offsets = values - values[mode]
         offsets **= power
         return float(np.einsum("i,i", counts, offsets)) / (below + above)

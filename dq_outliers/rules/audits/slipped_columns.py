@@ -1,3 +1,5 @@
+"""The audit for a column that lags or leads the others. It words what the statistic `Slips` finds."""
+
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,10 @@ from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learning import LearnedRule, OrderedReplay, Proposal, propose_if_kept
 from dq_outliers.rules.options import OrderBy
 
-_FEWEST_ROWS = 20
+_MIN_ROWS = 20
+"""Lower trusts correlations of too few rows; higher leaves more tables unjudged."""
+_MIN_ROWS_PER_LAG = 8
+"""Rows needed for each lag tried. Lower finds longer lags in short tables, and more false ones."""
 
 
 class SlippedColumns(LearnedRule, TableRule):
@@ -44,15 +49,18 @@ class SlippedColumns(LearnedRule, TableRule):
     order_by: OrderBy = None
 
     def helper_columns(self) -> list[str]:
+        """The columns that put the rows in order."""
         return self.order_by or []
 
     def judge(self, table: Table, names: list[str]) -> Finding:
+        """Cross-correlate the ordered columns, and flag each stretch that fits better at a lag."""
         rows = table.fetch(names, self.order_by or ())
-        if rows.row_count < _FEWEST_ROWS:
+        if rows.row_count < _MIN_ROWS:
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show whether a column slipped."
             )
-        slips = rows.get(Slips(tuple(names), min(self.max_lag, rows.row_count // 8)))
+        max_lag = min(self.max_lag, rows.row_count // _MIN_ROWS_PER_LAG)
+        slips = rows.get(Slips(tuple(names), max_lag))
         if not slips:
             return Finding(
                 "clean", names, f"None of {len(names):,} columns has slipped.", rows.row_count
@@ -68,30 +76,31 @@ class SlippedColumns(LearnedRule, TableRule):
             wording.clauses([_clause(rows, slip) for slip in slips]),
             rows.row_count,
             flags,
-            {"slips": [_facts(rows, slip) for slip in slips]},
+            {"slips": [_evidence(rows, slip) for slip in slips]},
             chart=charts.ScatterPlot(rows, [slips[0].partner, slips[0].column], flags),
         )
 
     @classmethod
     def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
-        """What this audit finds among the batch's numbers."""
+        """Record what this audit finds among the batch's numbers."""
         return OrderedReplay(cls, frozenset({"number"})).if_possible(table)
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """For the steady columns of numbers, if the good batches have an order and pass."""
+        """Propose the audit for steady columns of numbers, if the good batches have an order and pass."""
         replayed, names = OrderedReplay(cls, frozenset({"number"})), baseline.steady_numbers()
         if len(names) < 2 or not all(batch.has(replayed) for batch in baseline.batches):
             return []
 
         def has_a_slip(batch: BatchSummary) -> bool:
+            """Whether the batch had a slip between two of the columns proposed."""
             slips = (batch.get(replayed) or {}).get("slips", [])
             return any(slip["column"] in names and slip["against"] in names for slip in slips)
 
         return propose_if_kept(cls(columns=list(names)), baseline, has_a_slip)
 
 
-def _facts(table: LocalTable, slip: Slip) -> dict[str, Any]:
+def _evidence(table: LocalTable, slip: Slip) -> dict[str, Any]:
     first_row, last_row = table.in_root(np.array([slip.start, slip.stop - 1])).tolist()
     return {
         "column": slip.column,
@@ -106,11 +115,13 @@ def _facts(table: LocalTable, slip: Slip) -> dict[str, Any]:
 
 def _clause(table: LocalTable, slip: Slip) -> str:
     size = "one row" if abs(slip.lag) == 1 else f"{abs(slip.lag)} rows"
-    way = "behind" if slip.lag > 0 else "ahead"
-    if not slip.is_attributed:  # such a slip is told of the column that is behind
-        way += f" {wording.named(slip.partner)}"
+    direction = "behind" if slip.lag > 0 else "ahead"
+    if not slip.is_attributed:  # then `column` is whichever of the two is behind
+        direction += f" {wording.named(slip.partner)}"
     if slip.stop < table.row_count:
         where = f"in {table.stretch_name(slip.start, slip.stop - 1)}"
+    elif slip.start > 0:
+        where = f"from {table.row_name(slip.start)} on"
     else:
-        where = f"from {table.row_name(slip.start)} on" if slip.start else "throughout"
-    return f"{wording.named(slip.column)} is {size} {way} {where}"
+        where = "throughout"
+    return f"{wording.named(slip.column)} is {size} {direction} {where}"
