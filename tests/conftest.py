@@ -6,7 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from dq_outliers.cli import main
 from dq_outliers.rules import registry
-from tests import engines
+
+pytest.register_assert_rewrite("tests.engines")
+from tests import engines  # noqa: E402
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 settings.register_profile(

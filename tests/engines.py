@@ -14,7 +14,11 @@ import pyarrow as pa
 import pytest
 
 import dq_outliers as dq
+from tests.helpers import about
 
+REMOTE = ["lazy", "duckdb", "sqlite", "postgresql", "spark"]
+remote = pytest.mark.parametrize("load", REMOTE, indirect=True)
+everywhere = pytest.mark.parametrize("load", ["arrow", "polars", *REMOTE], indirect=True)
 _numbers = itertools.count()
 
 
@@ -125,3 +129,20 @@ def into_database(url, frame):
                 table.insert(), arrow.rename_columns([one.key for one in columns]).to_pylist()
             )
     return dq.SqlTable(url, table.name)
+
+
+def assert_agree(suite, frame, loaded):
+    expected, found = suite.validate(frame), suite.validate(loaded)
+    assert expected.status != "error"
+    assert found.row_count == len(frame)
+    for mine, theirs in zip(found.results, expected.results, strict=True):
+        for part in ("rule", "columns", "status", "evaluated", "flagged", "cause"):
+            assert getattr(mine, part) == getattr(theirs, part), (mine.message, theirs.message)
+        assert mine.diagnosis == about(theirs.diagnosis, rel=1e-9)
+        for fence in ("lower", "upper"):
+            bound = theirs.evidence.get(fence)
+            near = pytest.approx(bound, rel=1e-9) if isinstance(bound, int | float) else bound
+            assert mine.evidence.get(fence) == near, mine
+        if mine.flagged <= suite.settings.max_rows:
+            assert sorted(map(str, mine.keys)) == sorted(map(str, theirs.keys)), mine
+    return found

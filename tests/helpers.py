@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import dq_outliers as dq
 
@@ -25,6 +26,14 @@ def results(rule, table, **settings):
 def result(rule, table, **settings):
     (only,) = results(rule, table, **settings)
     return only
+
+
+def about(facts, rel):
+    """Equal to facts whose numbers are this close, relatively."""
+    return facts and {
+        name: pytest.approx(fact, rel=rel) if isinstance(fact, int | float) else fact
+        for name, fact in facts.items()
+    }
 
 
 def orders(size=2000, seed=0):

@@ -12,13 +12,10 @@ from dq_outliers import limits
 from dq_outliers.engines.pushdown import values
 from dq_outliers.engines.pushdown.frames import FrameSource
 from dq_outliers.rules.catalog import catalog
-from tests.engines import into_database, needs
+from tests.engines import assert_agree, everywhere, into_database, needs, remote
 from tests.helpers import B, orders
 from tests.rules import documented, listed_rules
 
-REMOTE = ["lazy", "duckdb", "sqlite", "postgresql", "spark"]
-remote = pytest.mark.parametrize("load", REMOTE, indirect=True)
-everywhere = pytest.mark.parametrize("load", ["arrow", "polars", *REMOTE], indirect=True)
 SPIKE = np.array([*B * 5, 90])
 FENCES = [
     dq.ThreeSigma,
@@ -51,22 +48,6 @@ def awkward():
             "flag": SPIKE > 2,
         }
     )
-
-
-def assert_agree(suite, frame, loaded):
-    expected, found = suite.validate(frame), suite.validate(loaded)
-    assert expected.status != "error"
-    assert found.row_count == len(frame)
-    for mine, theirs in zip(found.results, expected.results, strict=True):
-        for part in ("rule", "columns", "status", "evaluated", "flagged", "cause"):
-            assert getattr(mine, part) == getattr(theirs, part), (mine.message, theirs.message)
-        for fence in ("lower", "upper"):
-            bound = theirs.evidence.get(fence)
-            near = pytest.approx(bound, rel=1e-9) if isinstance(bound, int | float) else bound
-            assert mine.evidence.get(fence) == near, mine
-        if mine.flagged <= suite.settings.max_rows:
-            assert sorted(map(str, mine.keys)) == sorted(map(str, theirs.keys)), mine
-    return found
 
 
 @everywhere

@@ -88,7 +88,8 @@ class _Fit:
 
     def __init__(self, values: Floats, quantiles: Floats, levels: Floats, variance: float) -> None:
         self._values, self._quantiles, self._levels = values, quantiles, levels
-        self._variance = (levels * (1 - levels) + _TAIL_VARIANCE) * max(variance, _LEAST_VARIANCE)
+        self._unit_variance = max(variance, _LEAST_VARIANCE)
+        self._variance = self._variance_at(levels)
         tied = self._share(quantiles, "right") - self._share(quantiles, "left")
         self._slack = np.minimum(tied / 2, _MOST_TIE_SLACK)
 
@@ -128,7 +129,24 @@ class _Fit:
         quantiles = self._quantiles[which]
         of_part = _WEIGHTS @ self._cdf(quantiles / factors[:, None, None] ** _TERMS[:, None])
         of_all = self._cdf(quantiles * factors[:, None])[:, None]
-        return self._misfit(np.concatenate([of_part, of_all], axis=1), which)
+        misfits = self._misfit(np.concatenate([of_part, of_all], axis=1), which)
+        misfits[:, :-1] += self._misfit_beyond_reference(factors, which)
+        return misfits
+
+    def _misfit_beyond_reference(self, factors: Floats, which: slice) -> Floats:
+        """Whether a scaled part stands where each factor would put it, outside the learned range.
+
+        The learned quantiles alone cannot tell apart the factors that move it past them all.
+        """
+        scaled, parts = self._quantiles[which] * factors[:, None, None], _PARTS[:, None]
+        is_above, is_below = scaled > self._quantiles[-1], scaled < self._quantiles[0]
+        expected = (1 - parts) * is_above + parts * self._levels[which]
+        squares = (self._cdf(scaled) - expected) ** 2 / self._variance_at(expected)
+        total: Floats = np.sum(squares, axis=2, where=is_above | is_below)
+        return total
+
+    def _variance_at(self, levels: Floats) -> Floats:
+        return (levels * (1 - levels) + _TAIL_VARIANCE) * self._unit_variance
 
     def _misfit(self, levels: Floats, which: slice = slice(None)) -> Floats:
         apart = np.maximum(np.abs(levels - self._levels[which]) - self._slack[which], 0)

@@ -16,7 +16,7 @@ _Answer = TypeVar("_Answer")
 
 @dataclass(frozen=True, eq=False)
 class BatchSummary:
-    """All that is kept of a batch. It is plain data, and does not grow with the rows."""
+    """All that is kept of a batch. It is plain data, of a size that is bounded whatever the rows."""
 
     label: str
     row_count: int
