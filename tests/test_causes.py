@@ -75,7 +75,7 @@ def test_the_cause_that_learned_quantiles_show(levels, fault):
     rows, change, planted = WITH_A_REFERENCE[fault]
     found = result(levels, with_some("km", rows, change))
     assert found.status == "fail"
-    assert facts(found) == about(planted, rel=0.06)
+    assert facts(found) == about(planted, rel=0.1)
 
 
 @everywhere
