@@ -63,6 +63,15 @@ def test_awkward_values_and_names(load):
     json.dumps(record, allow_nan=False)
 
 
+@pytest.mark.parametrize("load", ["arrow", "polars", "lazy", "duckdb", "spark"], indirect=True)
+def test_a_column_that_has_no_type(load):
+    frame = pd.DataFrame({"kg": SPIKE, "nothing": None})
+    rules = [dq.Hampel(columns=["nothing"]), dq.MissingColumns(), dq.DuplicateColumns()]
+    suite = dq.Suite([*rules, dq.ConstantColumns(), dq.Hampel(columns=["kg"], by="nothing")])
+    assert assert_agree(suite, frame, load(frame)).results[0].status == "warn"
+    assert dq.suggest(load(frame)).validate(load(frame)).status == "pass"
+
+
 @everywhere
 def test_groups_and_subsets(load):
     columns = ['a "b".c; --`', "when", "big"]

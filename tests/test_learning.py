@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -219,3 +221,37 @@ def test_durations_of_decades_can_be_learned_and_judged():
     frame = pd.DataFrame({"x": pd.to_timedelta(days, "D")})
     run = dq.suggest(frame).validate(frame)
     assert run.status == "pass", str(run)
+
+
+def test_a_column_that_one_batch_had_by_mistake_is_not_expected():
+    batches = [orders(500, seed) for seed in range(4)]
+    batches[1]["debug"] = np.random.default_rng(0).normal(size=500)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dq.DataQualityWarning)
+        suite = dq.suggest(batches)
+    assert not any("debug" in rule.named_columns() for rule in suite.rules)
+    assert suite.validate(orders(500, 5)).status == "pass"
+
+
+def test_columns_that_go_missing_together_may_not_go_missing_apart():
+    def cancelled(seed, share):
+        table = orders(2000, seed)
+        table.loc[np.random.default_rng(seed).random(2000) < share, ["amount", "kg"]] = np.nan
+        return table
+
+    suite = dq.suggest([cancelled(seed, 0.04 + 0.02 * seed) for seed in range(6)])
+    assert suite.validate(cancelled(7, 0.12)).status == "pass"
+    apart = cancelled(7, 0.08)
+    apart.loc[::25, "kg"] = np.nan  # as many missing in all, but 4% in rows that have an amount
+    failed = [one for one in suite.validate(apart).results if one.status == "fail"]
+    assert [(one.rule, one.columns) for one in failed] == [("usual_missing", ["kg"])]
+
+
+def test_an_audit_that_every_good_batch_breaches_is_left_out():
+    def lagging(seed):
+        table = orders(1000, seed)
+        return table.assign(fuel=table["fuel"].shift())
+
+    assert dq.Suite([dq.SlippedColumns()]).validate(lagging(0)).status == "fail"
+    suite = dq.suggest([lagging(seed) for seed in range(3)])
+    assert suite.validate(lagging(4)).status == "pass"

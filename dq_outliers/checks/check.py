@@ -91,6 +91,7 @@ class RuleCheck(Check):
         self._statistics = value
 
     def __call__(self, check_obj: Any, column: Any = None) -> CheckResult:
+        """Judge the frame or the column that pandera hands over, and answer in its terms."""
         data = frames.unwrapped(check_obj)
         rule = self.rule
         if rule.columns is None and (name := frames.column_of(check_obj, column)) is not None:

@@ -24,6 +24,9 @@ from dq_outliers.engines.pushdown.source import (
 from dq_outliers.engines.types import FLOAT32, ColumnType
 
 _ONLY_ROWS = "1 as counted"
+_NULL_TYPES = ("Null", '"NULL"', "void")
+"""What Polars, DuckDB and Spark call the type of a column that has never had a value."""
+_SPARK_DURATIONS = ("interval day", "interval hour", "interval minute", "interval second")
 
 
 class FrameSource(Source):
@@ -34,6 +37,16 @@ class FrameSource(Source):
         self._dtypes = dict(nw.from_native(native).collect_schema())
         self._places = {name: place for place, name in enumerate(self._dtypes)}
         self.types = {name: _type_of(dtype) for name, dtype in self._dtypes.items()}
+        # narwhals has no name for some types, so the engine's own names decide.
+        for name, native_type in zip(self._dtypes, self._native_types(), strict=True):
+            if native_type in _NULL_TYPES:
+                self.types[name] = ColumnType("empty")
+            elif native_type.startswith(_SPARK_DURATIONS):
+                self.types[name] = ColumnType("duration")
+
+    @abstractmethod
+    def _native_types(self) -> list[str]:
+        """The engine's name for the type of each column."""
 
     @abstractmethod
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
@@ -143,6 +156,9 @@ class FrameSource(Source):
 class PolarsSource(FrameSource):
     """A Polars `LazyFrame`."""
 
+    def _native_types(self) -> list[str]:
+        return list(map(str, self._native.collect_schema().dtypes()))
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         import polars as pl
 
@@ -171,6 +187,9 @@ class PolarsSource(FrameSource):
 
 class DuckDBSource(FrameSource):
     """A DuckDB relation."""
+
+    def _native_types(self) -> list[str]:
+        return list(map(str, self._native.dtypes))
 
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         def pick(name: str, as_seconds: bool) -> str:
@@ -205,13 +224,8 @@ class DuckDBSource(FrameSource):
 class SparkSource(FrameSource):
     """A Spark `DataFrame`."""
 
-    def __init__(self, native: Any) -> None:
-        super().__init__(native)
-        for name, dtype in native.dtypes:
-            if dtype.startswith(
-                ("interval day", "interval hour", "interval minute", "interval second")
-            ):
-                self.types[name] = ColumnType("duration")
+    def _native_types(self) -> list[str]:
+        return [dtype for _, dtype in self._native.dtypes]
 
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         def pick(name: str, as_seconds: bool) -> str:

@@ -1,3 +1,5 @@
+"""The rule that a table has its usual columns, each of its usual type."""
+
 from __future__ import annotations
 
 from typing import Literal

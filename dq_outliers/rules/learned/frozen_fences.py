@@ -1,3 +1,5 @@
+"""The rule that holds a detector's fences on a reference."""
+
 from __future__ import annotations
 
 from collections import defaultdict

@@ -1,3 +1,5 @@
+"""The rule that values lie within fixed bounds."""
+
 from __future__ import annotations
 
 from typing import Self

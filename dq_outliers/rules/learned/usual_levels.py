@@ -1,3 +1,5 @@
+"""The rule that a column has its usual quantiles."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,3 +1,5 @@
+"""The rule that a column is missing no more often than usual."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,3 +1,5 @@
+"""The rule that two columns follow each other as closely as usual."""
+
 from __future__ import annotations
 
 import math

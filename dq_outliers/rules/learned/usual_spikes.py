@@ -1,3 +1,5 @@
+"""The rule that no value is more frequent than usual."""
+
 from __future__ import annotations
 
 import math
