@@ -10,7 +10,7 @@ import dq_outliers as dq
 from dq_outliers.rules.catalog import catalog
 from tests.helpers import orders
 
-KNOTS = [0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98]
+LEVELS = [0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98]
 DETECTORS = [
     dq.ThreeSigma(),
     dq.Hampel(),
@@ -87,7 +87,7 @@ def rules():
 
 def listed_rules():
     table, clean = faulty(), orders(400)
-    quantiles = tuple(clean[name].quantile(KNOTS).tolist() for name in ("minutes", "fuel"))
+    quantiles = tuple(clean[name].quantile(LEVELS).tolist() for name in ("minutes", "fuel"))
     on_kg = [
         dq.ThreeSigma,
         dq.Hampel,

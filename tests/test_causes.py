@@ -101,3 +101,19 @@ def test_a_cause_does_not_depend_on_the_order_of_the_rows():
     assert in_order.cause == shuffled.cause == "100 values of `flow` read near zero."
     assert in_order.headline == "Rows 300 to 399 of `flow` read near zero."
     assert shuffled.headline == shuffled.cause
+
+
+def test_redaction_hides_the_size_of_a_shift_but_not_a_factor(levels):
+    shifted, scaled = (
+        result(levels, with_some("km", *WITH_A_REFERENCE[fault][:2]), redact=True)
+        for fault in ("too high", "a part")
+    )
+    assert shifted.cause == "All of `km` is about [hidden] too high."
+    assert (shifted.diagnosis["amount"], scaled.diagnosis["factor"]) == (None, 1000)
+
+
+def test_extremes_that_only_stand_together_because_a_column_is_sorted_are_no_stretch():
+    values = np.sort(np.random.default_rng(0).lognormal(size=2000))
+    found = result(dq.Hampel(), {"amount": values})
+    assert found.flagged > 100
+    assert found.headline.startswith(f"{found.flagged} of 2,000 values")

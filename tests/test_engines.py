@@ -73,6 +73,20 @@ def test_a_column_that_has_no_type(load):
 
 
 @everywhere
+def test_a_finite_subset_says_nothing_of_the_other_rows(load):
+    frame = pd.DataFrame({"id": np.arange(43), "x": [np.nan, np.inf, *SPIKE]})
+    suite = dq.Suite([dq.ThreeSigma(columns=["x"], where={"id": {"min": 2}}), dq.ThreeSigma()])
+    assert [one.flagged for one in assert_agree(suite, frame, load(frame)).results] == [1, 0, 2]
+
+
+@everywhere
+def test_empty_text_and_null_are_different_groups(load):
+    frame = pd.DataFrame({"x": [*SPIKE, *SPIKE + 90], "g": [""] * 41 + [None] * 41})
+    suite = dq.Suite([dq.Hampel(columns=["x"], by="g")])
+    assert assert_agree(suite, frame, load(frame)).results[0].flagged == 2
+
+
+@everywhere
 def test_groups_and_subsets(load):
     columns = ['a "b".c; --`', "when", "big"]
     subsets = [

@@ -52,7 +52,7 @@ def _as_plain_data(reference: Any) -> Any:
 class KeyMismatch(RowRule, TableRule):
     """Flags rows in which a key has other attributes than it should.
 
-    Within one table, each key must keep its commonest attributes; if none is commonest, all its
+    Within one table, each key must keep its most frequent attributes; if there is a tie, all its
     rows are flagged. Against a `reference` table, each key must have the attributes given there.
     It gives the offset when one explains the mismatches.
 

@@ -77,8 +77,8 @@ class UsualRelation(UsualRule, LearnedRule, TableRule):
     its two. No row may have a gap above `max_gap`, and not too many one above `gap`. Rows in which
     either value is itself extreme are left to the rules for single columns.
 
-    >>> knots = [2, 10, 25, 50, 75, 90, 98]
-    >>> rule = UsualRelation(columns=["a", "b"], quantiles=[knots, knots], max_gap=0.5)
+    >>> levels = [2, 10, 25, 50, 75, 90, 98]
+    >>> rule = UsualRelation(columns=["a", "b"], quantiles=[levels, levels], max_gap=0.5)
     >>> table = pd.DataFrame({"a": [20, 50, 10], "b": [22, 47, 90]})
     >>> Suite([rule]).validate(table).results[0].rows
     [2]
