@@ -117,3 +117,15 @@ def test_extremes_that_only_stand_together_because_a_column_is_sorted_are_no_str
     found = result(dq.Hampel(), {"amount": values})
     assert found.flagged > 100
     assert found.headline.startswith(f"{found.flagged} of 2,000 values")
+
+
+@pytest.mark.parametrize("factor", [1000, -1000, 2.2046, 2.4, 1 / 60])
+@pytest.mark.parametrize("centre", [-70, 0, 8, 70])
+def test_the_sample_that_screens_a_long_column_changes_no_cause(centre, factor, monkeypatch):
+    values = np.random.default_rng(0).normal(centre, 6, 40_000).round(1)
+    values[::50] *= factor
+    screened = result(HAMPEL, {"kg": values})
+    monkeypatch.setattr("dq_outliers.diagnosis.inquiry._SCREEN_ROWS", len(values))
+    assert screened.cause == result(HAMPEL, {"kg": values}).cause
+    if abs(centre) == 70 and factor in (1000, 2.2046, 1 / 60):
+        assert screened.diagnosis["factor"] == pytest.approx(factor, rel=0.03)

@@ -138,11 +138,16 @@ class _Fit:
 
         The learned quantiles alone cannot tell apart the factors that move it past them all.
         """
-        scaled, parts = self._quantiles[which] * factors[:, None, None], _PARTS[:, None]
-        is_above, is_below = scaled > self._quantiles[-1], scaled < self._quantiles[0]
-        expected = (1 - parts) * is_above + parts * self._levels[which]
-        squares = (self._cdf(scaled) - expected) ** 2 / self._variance_at(expected)
-        total: Floats = np.sum(squares, axis=2, where=is_above | is_below)
+        scaled, parts = self._quantiles[which] * factors[:, None], _PARTS[:, None]
+        found, total = self._cdf(scaled), np.zeros((len(factors), len(_PARTS)))
+        sides = (scaled < self._quantiles[0], 0), (scaled > self._quantiles[-1], 1 - parts)
+        for is_beyond, unscaled_below in sides:
+            expected = unscaled_below + parts * self._levels[which]
+            weights = 1 / self._variance_at(expected)
+            # The sum of weights * (found - expected)², expanded so that no array has three axes.
+            total += (is_beyond * found**2) @ weights.T
+            total -= 2 * (is_beyond * found) @ (weights * expected).T
+            total += is_beyond @ (weights * expected**2).T
         return total
 
     def _variance_at(self, levels: Floats) -> Floats:

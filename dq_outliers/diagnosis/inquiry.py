@@ -28,6 +28,7 @@ from dq_outliers.engines.statistics import MatchingOrderStatistics
 from dq_outliers.engines.table import Flags, Table
 from dq_outliers.numerics.arrays import Floats, nearest_quantiles, next_above
 from dq_outliers.numerics.quantile_sketch import even_ranks
+from dq_outliers.numerics.selection import bracket
 
 _FEWEST_FLAGGED = 4
 """Fewer flagged values look alike by chance too often to show any cause."""
@@ -47,6 +48,8 @@ _DIFFERENT_RATIO = 0.5
 """If the least of those ratios is under this share of the greatest, no one factor made the values."""
 _WHOLLY_FLAGGED = 0.8
 """The flagged values stand for a scaled part of a column only if they are this share of it."""
+_SCREEN_ROWS = 10_000
+"""The sample that rules out a factor. A larger one rules out a few more, and costs every alarm."""
 _NEAR_ZERO = 0.05
 """Values are near zero if nine in ten are under this share of the column's ordinary median."""
 
@@ -92,6 +95,7 @@ def diagnose(inquiry: Inquiry) -> Diagnosis:
 class _FlaggedValues:
     """The `count` finite values outside some fences, as evenly spaced order statistics."""
 
+    table: Table
     numbers: Numbers
     fences: OutsideFences
     count: int
@@ -111,9 +115,9 @@ class _FlaggedValues:
             column = flags.source.column(inquiry.column)
             if column.units.origin == numbers.units.origin:
                 points = column.take(flags.rows).sorted_finite()[ranks]
-                return cls(numbers, flags.predicate, count, points)
+                return cls(table, numbers, flags.predicate, count, points)
         asked = MatchingOrderStatistics(inquiry.column, flags.predicate, count, FrozenArray(ranks))
-        return cls(numbers, flags.predicate, count, table.get(asked))
+        return cls(table, numbers, flags.predicate, count, table.get(asked))
 
     def repeated_value(self) -> RepeatedValue | None:
         values, counts = np.unique(self.points, return_counts=True)
@@ -128,6 +132,8 @@ class _FlaggedValues:
         """The flagged values look like all the others, times a familiar factor."""
         low, middle, high = nearest_quantiles(self.points, _LEVELS)
         if self.count < _FEWEST_FOR_A_FACTOR or np.sign(low) != np.sign(high):
+            return None
+        if self._sample_rules_out_a_factor():
             return None
         factor = float(middle / self._ordinary([0.5])[0])
         distance = np.abs(np.abs(np.log(factor)) - np.log(FAMILIAR_FACTORS)).min()
@@ -146,7 +152,28 @@ class _FlaggedValues:
         if lower <= 0 <= upper:
             return False
         size = np.abs(nearest_quantiles(self.points, [0.05, 0.95])).max()
+        if size >= _NEAR_ZERO * np.abs([lower, upper]).max():  # the median is no further out
+            return False
         return bool(size < _NEAR_ZERO * abs(self._ordinary([0.5])[0]))
+
+    def _sample_rules_out_a_factor(self) -> bool:
+        """Whether the ratios disagree wherever in their confidence intervals the quantiles lie.
+
+        It spares most alarms four passes, which makes a failing ThreeSigma twice as fast.
+        """
+        rows = self.table.local
+        if rows is None or rows.row_count <= _SCREEN_ROWS or rows.groups.by:
+            return False
+        sample = rows.at_most(_SCREEN_ROWS).column(self.numbers.name).sorted_finite()
+        sample = sample[~((sample < self.fences.lower.array) | (sample > self.fences.upper.array))]
+        if not len(sample):
+            return False
+        intervals = np.array([bracket(sample, len(sample), level, level) for level in _LEVELS])
+        is_informative = np.isfinite(intervals).all(axis=1) & (np.sign(intervals).prod(axis=1) > 0)
+        ratios = (nearest_quantiles(self.points, _LEVELS)[:, None] / intervals)[is_informative]
+        least_at_most = ratios.max(axis=1).min(initial=np.inf)
+        greatest_at_least = ratios.min(axis=1).max(initial=0)
+        return bool(least_at_most <= _SAME_RATIO * greatest_at_least)
 
     def _ratio_agreement(self) -> float:
         """1 if the flagged values are the same multiple of the ordinary ones at every level."""

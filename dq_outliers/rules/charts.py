@@ -25,6 +25,8 @@ _ROW_BANDS = 300
 _MOST_MISSING_COLUMNS, _MOST_BARS = 20, 16
 """Rows of a chart that can still be read."""
 _OUTLINE_POINTS = 61
+_QUANTILE_ROWS = 50_000
+"""The sample for a chart of quantiles. A larger one would move no point by a pixel."""
 _QUANTILE_LEVELS = [0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0]
 
 
@@ -67,7 +69,8 @@ class ByQuantile(Chart):
         """Those of a long column come from a sample, bar the extremes."""
         levels = list(self.reference.levels) if self.reference else _QUANTILE_LEVELS
         numbers = self.table.numbers(self.name)
-        sample = np.zeros(0) if self.table.groups.by else self.table.get(SortedSample(self.name))
+        rows = self.table.local.at_most(_QUANTILE_ROWS) if self.table.local else self.table
+        sample = np.zeros(0) if self.table.groups.by else rows.get(SortedSample(self.name))
         if len(sample):
             _, _, (low,), (high,) = numbers.extent()
             values = [low, *nearest_quantiles(sample, levels[1:-1]), high]
