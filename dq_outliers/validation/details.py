@@ -55,10 +55,12 @@ def detailed_results(
 ) -> list[Result]:
     """The results with their charts and example rows, and perhaps with every flagged row."""
     results = [outcome.result for outcome in outcomes]
-    by_table: dict[Table, list[int]] = defaultdict(list)
+    turns: dict[tuple[Table, int], list[int]] = defaultdict(list)
     for place in _places_to_chart(outcomes):
-        by_table[outcomes[place].table].append(place)
-    for table, places in by_table.items():
+        table = outcomes[place].table
+        # On an engine, charts share their scans. In memory they are too small to repay a thread.
+        turns[table, place if table.local else 0].append(place)
+    for (table, _), places in turns.items():
         makers = [partial(_illustrated, outcomes[place], settings.redact) for place in places]
         for place, illustrated in zip(places, optional(table, makers), strict=True):
             results[place] = illustrated or results[place]
