@@ -209,7 +209,7 @@ class GroupIndex:
         return whole
 
     def modes(self, read: Reader) -> Floats:
-        """Each group's most frequent value. NaN if it has no values, or several tie."""
+        """Two rows: each group's least and greatest mode. NaN if it has several values, all different."""
         padded = self.padded(read)
         self.sort(padded)
         return self.per_group(lambda block: _modes(block, padded[block.places]))
@@ -247,7 +247,7 @@ def _padded_widths(sizes: Ints) -> Ints:
 
 
 def _modes(block: GroupBlock, values: Floats) -> Floats:
-    """The mode of each group in a block, from the longest run in its sorted segment."""
+    """The least and greatest mode of each group in a block, from the longest runs in its sorted segment."""
     offsets = block.offsets
     repeats = values[1:] == values[:-1]
     repeats[offsets[1:] - 1] = False  # a run cannot cross into the next group
@@ -260,7 +260,7 @@ def _modes(block: GroupBlock, values: Floats) -> Floats:
 
     # Where no value repeats, there is a mode only if there is just one value.
     value_counts = block.reduce(np.add, ~np.isnan(values), int)
-    modes = np.where(value_counts == 1, values[offsets], np.nan)
-    modes[run_groups[is_longest]] = values[run_starts[is_longest]]
-    modes[np.bincount(run_groups[is_longest], minlength=len(offsets)) > 1] = np.nan
+    modes = np.tile(np.where(value_counts == 1, values[offsets], np.nan).astype(float), (2, 1))
+    np.fmin.at(modes[0], run_groups[is_longest], values[run_starts[is_longest]])
+    np.fmax.at(modes[1], run_groups[is_longest], values[run_starts[is_longest]])
     return modes
