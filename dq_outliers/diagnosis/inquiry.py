@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dq_outliers.caching import cached_attribute
 from dq_outliers.diagnosis.causes import (
     FAMILIAR_FACTORS,
     Cause,
@@ -135,7 +136,7 @@ class _FlaggedValues:
             return None
         if self._sample_rules_out_a_factor():
             return None
-        factor = float(middle / self._ordinary([0.5])[0])
+        factor = float(middle / self._ordinary_median)
         distance = np.abs(np.abs(np.log(factor)) - np.log(FAMILIAR_FACTORS)).min()
         if distance < _FACTOR_TOLERANCE and self._ratio_agreement() > _SAME_RATIO:
             return Factor(self.numbers.name, factor, self.count / int(self.numbers.count[0]))
@@ -154,7 +155,7 @@ class _FlaggedValues:
         size = np.abs(nearest_quantiles(self.points, [0.05, 0.95])).max()
         if size >= _NEAR_ZERO * np.abs([lower, upper]).max():  # the median is no further out
             return False
-        return bool(size < _NEAR_ZERO * abs(self._ordinary([0.5])[0]))
+        return bool(size < _NEAR_ZERO * abs(self._ordinary_median))
 
     def _sample_rules_out_a_factor(self) -> bool:
         """Whether the ratios disagree wherever in their confidence intervals the quantiles lie.
@@ -177,15 +178,20 @@ class _FlaggedValues:
 
     def _ratio_agreement(self) -> float:
         """1 if the flagged values are the same multiple of the ordinary ones at every level."""
-        ratios = nearest_quantiles(self.points, _LEVELS) / self._ordinary(_LEVELS)
+        ratios = nearest_quantiles(self.points, _LEVELS) / self._ordinary
         return float(ratios.min() / np.abs(ratios).max())
 
-    def _ordinary(self, levels: list[float]) -> Floats:
-        """Quantiles of the values within the fences. NaN where ratios to them would mean nothing."""
+    @property
+    def _ordinary_median(self) -> float:
+        return float(self._ordinary[_LEVELS.index(0.5)])
+
+    @cached_attribute
+    def _ordinary(self) -> Floats:
+        """The values within the fences, at `_LEVELS`. NaN where ratios to them would mean nothing."""
         numbers, units = self.numbers, self.numbers.units
         inside = int(numbers.count[0]) - self.count
         if len(numbers.count) > 1 or units.type.kind != "number" or units.origin or not inside:
-            return np.full(len(levels), np.nan)
+            return np.full(len(_LEVELS), np.nan)
         first = numbers.count_below(self.fences.lower.array[None])
-        ranks = np.round(np.multiply(levels, inside - 1)).astype(int)[:, None]
+        ranks = np.round(np.multiply(_LEVELS, inside - 1)).astype(int)[:, None]
         return numbers.order_statistics(first + ranks)[:, 0]
