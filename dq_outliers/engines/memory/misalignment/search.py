@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_outliers.engines.memory.blocks import BLOCK, map_blocks
+from dq_outliers.engines.memory.misalignment.dependence import excess_batch_variance, redundancies
 from dq_outliers.engines.memory.misalignment.evidence import (
     SUSPECT_EVIDENCE,
     ColumnPair,
@@ -26,6 +27,7 @@ from dq_outliers.engines.memory.misalignment.evidence import (
     Slide,
     is_ragged,
 )
+from dq_outliers.engines.memory.misalignment.mixture import NO_SLIDE, Assignment, fit_mixture
 from dq_outliers.engines.memory.misalignment.tokens import Tokens
 from dq_outliers.numerics.arrays import (
     Bools,
@@ -37,8 +39,6 @@ from dq_outliers.numerics.arrays import (
     true_runs,
 )
 from dq_outliers.numerics.max_subarray import chunk_sums, max_subarray, max_subarray_bound
-
-_NO_SLIDE = -1
 
 # The passes.
 _ALPHA = 1e-3
@@ -62,16 +62,8 @@ _NO_BLANKS_PENALTY = np.float32(99)
 # Dependence. Discounting more gives fewer false alarms in correlated data, and misses more slides.
 _DEPENDENCE_SAMPLE = 3000
 """Rows from which dependence is estimated. More are more exact, and slower."""
-_MIN_EVIDENCE_NORM, _MIN_EVIDENCE_VARIANCE = 1e-3, 1e-6
-"""Floors for divisors. Lower finds dependence in the rounding error of constant evidence."""
-_CHANCE_CORRELATION_Z = 2
-"""Standard errors taken off each correlation between two pairs' evidence. Lower discounts more."""
 _DISJOINT_DISCOUNT_EXPONENT = 0.5
 """A disjoint pair is discounted by only this power of the usual factor. Higher discounts more."""
-_MAX_BATCHES, _MIN_BATCH_ROWS = 30, 5
-"""Batches of rows whose means show serial dependence. More are steadier, and see only shorter runs."""
-_CHANCE_VARIANCE_RATIO = 2
-"""The variance of batch means that is put down to chance, where 1 is expected. Lower discounts more."""
 _SERIAL_DISCOUNT = 4
 """The factor on the variance beyond that. Higher discounts more."""
 
@@ -95,18 +87,6 @@ Lower leaves holes in real segments; higher flags sound rows between slid ones.
 """
 
 # Single rows.
-_CONTENDER_MARGIN = 5
-"""A slide enters the mixture if it is within this of the best in some row. Higher is slower."""
-_INITIAL_SLID_SHARE = 0.01
-"""Where EM starts. Far from the truth, it needs more iterations."""
-_EM_ITERATIONS = 20
-"""More converge further, and take longer."""
-_MIN_PRIOR = 1e-12
-"""Keeps a slide's weight from reaching 0, where it would stay. Higher favours unseen slides."""
-_MIN_POSTERIOR_ODDS = 2
-"""The odds at which a row is called slid. Higher gives precision, and lower recall."""
-_ROW_PENALTY = 1
-"""Taken off each row's gain in log-likelihood, for the weight fitted to it. Higher needs more rows."""
 _DEMANDED_ROW_EVIDENCE_RANGE = (2, 25)
 """Limits on the median evidence demanded of a slide's rows. Higher gives precision, and lower recall."""
 _MAX_CONTINUITY = 0.45
@@ -165,13 +145,6 @@ class _Segment(NamedTuple):
     stop: int
 
 
-class _Assignment(NamedTuple):
-    """For each of some rows, the position of its slide in a list (or `_NO_SLIDE`), and its evidence."""
-
-    slide_index: Ints
-    score: Floats
-
-
 class SlideSearch:
     """The search for slides by `step` fields, left or right.
 
@@ -215,8 +188,8 @@ class SlideSearch:
         if not len(suspects) and not segments:
             return []
         slides = [evidence.slide for evidence in self._evidence(suspects[:0])]
-        assignment = _Assignment(
-            np.full(self._length, _NO_SLIDE, np.int32), np.zeros(self._length, np.float32)
+        assignment = Assignment(
+            np.full(self._length, NO_SLIDE, np.int32), np.zeros(self._length, np.float32)
         )
         slide_index, score = assignment
         if len(suspects):
@@ -226,7 +199,7 @@ class SlideSearch:
         self._assign_segments(assignment, segments, slides)
         self._drop_trends(slide_index, slides)
         found = []
-        for index in np.unique(slide_index[slide_index != _NO_SLIDE]).tolist():
+        for index in np.unique(slide_index[slide_index != NO_SLIDE]).tolist():
             rows = true_positions(slide_index == index)
             found.append(SlidRows(slides[index], rows, score[rows]))
         return found
@@ -238,10 +211,10 @@ class SlideSearch:
         for direction in Direction:
             evidence = np.array([pair.evidence(direction, sample) for pair in self._pairs])
             evidence -= evidence.mean(axis=1, keepdims=True)
-            for pair, redundancy in zip(self._pairs, _redundancy(evidence), strict=True):
+            for pair, redundancy in zip(self._pairs, redundancies(evidence), strict=True):
                 exponent = _DISJOINT_DISCOUNT_EXPONENT if pair.is_disjoint else 1
                 pair.weights[direction] = 1 / max(redundancy, 1) ** exponent
-            excess = _excess_batch_variance(evidence.sum(axis=0))
+            excess = excess_batch_variance(evidence.sum(axis=0))
             self._rows_per_observation[direction] = (
                 1 + _SERIAL_DISCOUNT * excess * sound_rows / len(sample)
             )
@@ -340,7 +313,7 @@ class SlideSearch:
             independent_gain /= min(self._rows_per_observation[segment.slide.direction], rows)
         return bool(independent_gain > self._segment_threshold)
 
-    def _judge_rows(self, suspects: Ints, slide_count: int, criteria: _Criteria) -> _Assignment:
+    def _judge_rows(self, suspects: Ints, slide_count: int, criteria: _Criteria) -> Assignment:
         """Give each suspect its likeliest slide, if that slide's rows meet the criteria together."""
         from_values, scores = np.empty((2, slide_count, len(suspects)), np.float32)
         expected = []
@@ -348,10 +321,10 @@ class SlideSearch:
             from_values[index] = evidence.from_values()
             scores[index] = from_values[index] + evidence.from_blank()
             expected.append(evidence.expected)
-        (slide_index, score), gains = _fit_mixture(scores, self._length)
+        (slide_index, score), gains = fit_mixture(scores, self._length)
 
         total_gains = {}
-        for index in np.unique(slide_index[slide_index != _NO_SLIDE]).tolist():
+        for index in np.unique(slide_index[slide_index != NO_SLIDE]).tolist():
             members = slide_index == index
             demanded = np.clip(
                 criteria.row_evidence * expected[index], *_DEMANDED_ROW_EVIDENCE_RANGE
@@ -363,10 +336,10 @@ class SlideSearch:
         is_significant = any(gain >= self._slide_threshold for gain in total_gains.values())
         if criteria.needs_significance and not is_significant:
             accepted = []
-        return _Assignment(np.where(np.isin(slide_index, accepted), slide_index, _NO_SLIDE), score)
+        return Assignment(np.where(np.isin(slide_index, accepted), slide_index, NO_SLIDE), score)
 
     def _assign_segments(
-        self, assignment: _Assignment, segments: list[_Segment], slides: list[Slide]
+        self, assignment: Assignment, segments: list[_Segment], slides: list[Slide]
     ) -> None:
         """Give each segment's slide to its unassigned rows, unless it overlaps a stronger segment."""
         is_covered = np.zeros(self._length, bool)
@@ -374,7 +347,7 @@ class SlideSearch:
             if is_covered[start:stop].any():
                 continue
             is_covered[start:stop] = True
-            rows = start + np.flatnonzero(assignment.slide_index[start:stop] == _NO_SLIDE)
+            rows = start + np.flatnonzero(assignment.slide_index[start:stop] == NO_SLIDE)
             evidence = next(one for one in self._evidence(rows) if one.slide == slide)
             if evidence.expected > _CLEAR_EVIDENCE:
                 rows = rows[evidence.from_values() > 0]
@@ -383,7 +356,7 @@ class SlideSearch:
 
     def _drop_trends(self, slide_index: Ints, slides: Sequence[Slide]) -> None:
         """Unassign the runs of rows that, as they stand, continue the rows on either side."""
-        starts, stops = true_runs(slide_index != _NO_SLIDE)
+        starts, stops = true_runs(slide_index != NO_SLIDE)
         if not len(starts):
             return
         # Row 0 of these arrays is about the start of each run, and row 1 about its end.
@@ -406,7 +379,7 @@ class SlideSearch:
             compared += np.count_nonzero(is_moved, axis=0)
         is_trend = net_matches > _MAX_CONTINUITY * compared
         for start, stop in zip(starts[is_trend], stops[is_trend], strict=True):
-            slide_index[start:stop] = _NO_SLIDE
+            slide_index[start:stop] = NO_SLIDE
 
 
 def _all_blank(pairs: Sequence[ColumnPair], rows: slice | Ints) -> Bools | None:
@@ -428,41 +401,3 @@ def _vacated_evidence(slide: Slide, wrapped: Floats) -> Floats | np.float32:
     if slide.direction is Direction.LEFT:  # the next record's first field filled the last column
         return wrapped - _NO_BLANK_PENALTY
     return -_NO_BLANK_PENALTY
-
-
-def _redundancy(centred: Floats) -> Floats:
-    """For each row of a matrix, the sum of its positive correlations with all rows, beyond chance."""
-    norms = np.maximum(np.linalg.norm(centred, axis=1), _MIN_EVIDENCE_NORM)
-    unit = centred / norms[:, None]
-    by_chance = _CHANCE_CORRELATION_Z / np.sqrt(centred.shape[1])
-    return np.asarray(np.maximum(unit @ unit.T - by_chance, 0).sum(axis=1))
-
-
-def _excess_batch_variance(centred: Floats) -> float:
-    """Serial dependence by the method of batch means: their variance ratio beyond chance, or 0."""
-    batches = np.array_split(centred, max(2, min(_MAX_BATCHES, len(centred) // _MIN_BATCH_ROWS)))
-    between = np.mean([len(batch) * batch.mean() ** 2 for batch in batches])
-    ratio = between / max(np.var(centred), _MIN_EVIDENCE_VARIANCE)
-    return float(max(ratio - _CHANCE_VARIANCE_RATIO, 0))
-
-
-def _fit_mixture(scores: Floats, table_rows: int) -> tuple[_Assignment, Floats]:
-    """Fit each slide's share of the table's rows by EM, and classify the suspects.
-
-    `scores` has a row of log-likelihood ratios for each slide, and a column for each suspect.
-    Beside the assignment comes each suspect's gain in log-likelihood under its likeliest slide.
-    """
-    best_scores = scores.max(axis=0)
-    is_contender = scores > np.maximum(best_scores - _CONTENDER_MARGIN, 0)
-    contenders = np.flatnonzero(is_contender.any(axis=1))
-    shift = np.maximum(best_scores, 0).astype(float)  # so that no exponential overflows
-    if_slid, if_sound = np.exp(scores[contenders] - shift), np.exp(-shift)
-    prior = np.full(len(contenders), _INITIAL_SLID_SHARE / len(contenders))
-    for _ in range(_EM_ITERATIONS):
-        expected_rows = prior * (if_slid @ (1 / (prior @ if_slid + if_sound)))
-        prior = expected_rows / table_rows + _MIN_PRIOR
-    best = (if_slid * prior[:, None]).argmax(axis=0)
-    score = scores[contenders[best], np.arange(len(best))]
-    gains = np.logaddexp(0, np.log(prior[best]) + score) - _ROW_PENALTY
-    is_slid = prior @ if_slid > _MIN_POSTERIOR_ODDS * if_sound
-    return _Assignment(np.where(is_slid, contenders[best], _NO_SLIDE), score), gains
