@@ -17,6 +17,7 @@ from dq_outliers.engines.predicates import IsIn
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED, PLURALS, Kind
 from dq_outliers.errors import NotApplicable, PreconditionFailed, TooFew
+from dq_outliers.numerics.tolerance import exceeds
 from dq_outliers.rules import registry
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Share, Value, Where, conditions
@@ -25,8 +26,6 @@ from dq_outliers.status import Status
 ExecutionMode = Literal["pushdown", "sample", "fetch_ordered", "fetch"]
 """Where a rule does its work on a table that is not in memory. docs/engines.md explains each."""
 
-_ROUNDING = 1e-12
-"""A share this close to its bound, relatively, is on it."""
 _CLOSE_MATCH = 0.8
 """How alike a column must be to be offered for an absent one. A table has many that are not it."""
 
@@ -277,11 +276,6 @@ class RowRule(Rule):
             return self.severity
         warns = self.warn_fraction is not None and exceeds(share, self.warn_fraction)
         return "warn" if warns else "pass"
-
-
-def exceeds(share: Any, bound: Any) -> Any:
-    """A share on its bound is within it, however the two were rounded. Also takes arrays."""
-    return share > bound * (1 + _ROUNDING)
 
 
 def unavailable(table: Table, names: Sequence[str]) -> list[str]:

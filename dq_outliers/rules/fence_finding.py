@@ -17,14 +17,13 @@ from dq_outliers.engines.table import Flags, Table
 from dq_outliers.engines.types import PLURALS, Units
 from dq_outliers.errors import PreconditionFailed, TooFew
 from dq_outliers.numerics.arrays import Floats, Ints
+from dq_outliers.numerics.tolerance import BOUND_TOLERANCE
 from dq_outliers.rules import charts
 from dq_outliers.rules.finding import Finding, Scores
 
 _GROUPS_IN_EVIDENCE = 20
 """Groups whose fences a result lists, those with the worst rows first."""
 _WORST_ROWS_FOR_GROUPS = 100
-_ROUNDING = 1e-12
-"""A value past a fence by this share of the distance between the two is on it."""
 _BOUND_DIGITS, _WORST_VALUE_DIGITS = 4, 6
 _FEWEST_EXPECTED = 0.01
 """Fewer flags than this, expected by chance, are called none."""
@@ -57,7 +56,8 @@ def outside(values: Numbers, fences: Fences) -> OutsideFences:
     ends = np.array([fences.lower, fences.upper])
     is_one_sided = np.isinf(ends).any(axis=0)
     ends[~np.isfinite(ends)] = 0
-    of_width = np.where(is_one_sided, 0, _ROUNDING * ends[1] - _ROUNDING * ends[0])
+    # Relative to the distance between the fences.
+    of_width = np.where(is_one_sided, 0, BOUND_TOLERANCE * ends[1] - BOUND_TOLERANCE * ends[0])
     below, above = values.rounding_tolerance(ends) + of_width
     lower, upper = FrozenArray(fences.lower - below), FrozenArray(fences.upper + above)
     return OutsideFences(values.name, lower, upper)

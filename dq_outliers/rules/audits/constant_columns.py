@@ -12,7 +12,8 @@ from dq_outliers.engines.types import ORDERED
 from dq_outliers.errors import TooFew
 from dq_outliers.history.baseline import Baseline
 from dq_outliers.numerics.arrays import Bools, Ints
-from dq_outliers.rules.base import GroupedRule, Precedence, TableRule, exceeds
+from dq_outliers.numerics.tolerance import exceeds
+from dq_outliers.rules.base import GroupedRule, Precedence, TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.learning import LearnedRule, Proposal, propose_if_kept

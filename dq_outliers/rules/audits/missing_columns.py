@@ -4,8 +4,9 @@ from pydantic import Field
 
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
+from dq_outliers.numerics.tolerance import exceeds
 from dq_outliers.rules import charts
-from dq_outliers.rules.base import GroupedRule, Precedence, TableRule, exceeds
+from dq_outliers.rules.base import GroupedRule, Precedence, TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.groupwise import in_groups
 from dq_outliers.rules.options import Names, Share

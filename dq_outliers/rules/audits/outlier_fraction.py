@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from dq_outliers import wording
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import ORDERED
-from dq_outliers.rules.base import GroupedRule, Task, exceeds
+from dq_outliers.numerics.tolerance import exceeds
+from dq_outliers.rules.base import GroupedRule, Task
 from dq_outliers.rules.catalog import parse_rule
 from dq_outliers.rules.detector import Detector
 from dq_outliers.rules.detectors.hampel import Hampel

@@ -23,6 +23,7 @@ from dq_outliers.history.movement import Movement
 from dq_outliers.history.variation import effective_sample_size, oddest_row
 from dq_outliers.numerics.arrays import Ints, decimal_places
 from dq_outliers.numerics.rounding import significant, whole_as_int
+from dq_outliers.numerics.tolerance import BOUND_TOLERANCE
 from dq_outliers.rules import charts
 from dq_outliers.rules.base import Precedence
 from dq_outliers.rules.finding import Finding
@@ -41,7 +42,6 @@ _STANDS_OUT, _STANDS_ALONE = 3, 2
 this multiple of the next spike."""
 _LEAST_LISTED_SHARE = 0.3
 """The listed values are expected as a whole only if they make up this share of good batches."""
-_ROUNDING = 1e-12
 
 _MOST_LISTED = 6
 """Values that a learned rule lists. More would lengthen the suite, and each would be rarer."""
@@ -167,7 +167,7 @@ class UsualSpikes(UsualRule, LearnedColumnRule):
     def _has_more_decimals(self, value: Any) -> bool:
         if self.decimals is None or not isinstance(value, float):
             return False
-        return abs(round(value, self.decimals) - value) > _ROUNDING * abs(value)
+        return abs(round(value, self.decimals) - value) > BOUND_TOLERANCE * abs(value)
 
     @classmethod
     def column_statistics(cls, name: str) -> list[Statistic[Any]]:

@@ -11,11 +11,10 @@ from dq_outliers.engines.memory.table import ARRAY, MemoryTable
 from dq_outliers.engines.row_statistics import Spikes
 from dq_outliers.numerics.arrays import Floats, Ints, original_positions
 from dq_outliers.numerics.constants import MAD_TO_SIGMA
+from dq_outliers.numerics.tolerance import exceeds
 
 _BLOCK = BLOCK // 4
 """A block's windows need several arrays of its length, which should stay in the cache together."""
-_ROUNDING = 1e-12
-"""A score this close to the threshold, relatively, is on it."""
 
 
 class RollingSeries:
@@ -40,7 +39,7 @@ class RollingSeries:
 
         found = map_blocks(search, len(self._values), _BLOCK)
         places, scores = map(np.concatenate, zip(*found, strict=True))
-        is_spike = self._scale_ties(scores) > threshold * (1 + _ROUNDING)
+        is_spike = exceeds(self._scale_ties(scores), threshold)
         rows = np.append(original_positions(self._skipped, places[is_spike]), self._infinite)
         scores = np.append(scores[is_spike], np.full(len(self._infinite), np.inf))
         median = self._median_at(int(rows[scores.argmax()])) if len(rows) else np.nan
