@@ -8,6 +8,7 @@ from .learning.suggest import suggest as suggest
 from .plots import plot_column as plot_column
 from .plots import plot_result as plot_result
 from .reading.files import read as read
+from .reading.files import scan as scan
 from .report.site import rebuild_docs as rebuild_docs
 from .rules.audits.constant_columns import ConstantColumns as ConstantColumns
 from .rules.audits.disguised_missing import DisguisedMissing as DisguisedMissing
@@ -18,6 +19,7 @@ from .rules.audits.fragile_scale import FragileScale as FragileScale
 from .rules.audits.inconsistent_groups import InconsistentGroups as InconsistentGroups
 from .rules.audits.irrelevant_columns import IrrelevantColumns as IrrelevantColumns
 from .rules.audits.key_mismatch import KeyMismatch as KeyMismatch
+from .rules.audits.malformed_text import MalformedText as MalformedText
 from .rules.audits.misaligned_rows import MisalignedRows as MisalignedRows
 from .rules.audits.missing_columns import MissingColumns as MissingColumns
 from .rules.audits.missing_pattern import MissingPattern as MissingPattern

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 
 class DataQualityError(Exception):
@@ -29,6 +29,10 @@ class InputError(UsageError):
     """A file or table cannot be read."""
 
 
+class TooLargeForMemory(InputError):
+    """A file is past the limits for reading it into memory, and must be streamed."""
+
+
 class PreconditionFailed(Exception):
     """The table lacks what a rule needs, which breaches the rule. `columns` are those at fault."""
 
@@ -37,9 +41,24 @@ class PreconditionFailed(Exception):
         self.columns = columns
 
 
+class NoRowOrder(PreconditionFailed):
+    """A rule needs the rows in order, and the table has none."""
+
+
+class TooManyCells(PreconditionFailed):
+    """A rule needs more of an engine's cells in memory than may be fetched."""
+
+
 class TooFew(Exception):
     """There is too little data for a rule to judge, which is a warning."""
 
 
 class NotApplicable(Exception):
-    """What a rule chose by itself does not suit it, so the rule is skipped there."""
+    """What a rule chose by itself does not suit it, so the rule is skipped there.
+
+    It may be `because_of` the type of its columns, or of the kind of table.
+    """
+
+    def __init__(self, message: str, because_of: Literal["type", "table"] | None = None) -> None:
+        super().__init__(message)
+        self.because_of = because_of

@@ -11,32 +11,29 @@ from dq_outliers.errors import InputError
 FilePath = str | os.PathLike[str]
 """A path, as a string or a `pathlib.Path`."""
 
-_DEFAULT_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_NO_MESS_LIMIT = 100
-"""Keeps charset-normalizer from refusing text that merely looks odd, as a table of codes does."""
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def decode_text(content: bytes, encoding: str | None = None) -> str:
-    """Decode bytes as UTF-8, UTF-16 or Windows-1252, unless another `encoding` is named.
+def encoding_of(sample: bytes) -> str:
+    """The first of UTF-8, UTF-16 and Windows-1252 in which some bytes are valid.
 
     Raises:
-        InputError: If they are not text in that encoding. The message is a clause, to follow the
-            name of the file.
+        InputError: If there is none. The message is a clause, to follow the name of the file.
     """
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(
-        content,
-        cp_isolation=[encoding] if encoding else _DEFAULT_ENCODINGS,
-        threshold=_NO_MESS_LIMIT,
+    # Shown one character, the library has no say in which valid reading looks more like prose.
+    match = from_bytes(
+        sample,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
         preemptive_behaviour=False,
-    )
-    # Valid UTF-8 is UTF-8, whichever reading the library finds more likely.
-    as_utf8 = (match for match in matches if "utf_8" in match.could_be_from_charset)
-    match = next(as_utf8, matches.best())
-    if match is None or "\0" in (text := str(match)):
-        raise InputError(f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}.")
-    return text
+    ).best()
+    if match is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252.")
+    return match.encoding
 
 
 def write_atomically(path: FilePath, text: str) -> None:

@@ -4,7 +4,21 @@ Input past one is refused at once. Raising it admits larger input, at the cost t
 """
 
 TEXT_BYTES = 1_000_000_000
-"""The unpacked size of a text file or workbook. Reading it takes several times as much memory."""
+"""The unpacked size of a text file or workbook in memory. Reading takes several times as much."""
+TABLE_BYTES = 4_000_000_000
+"""The size of a table that is read into memory, at no less than 8 bytes a cell."""
+STREAMED_BYTES = 200_000_000_000
+"""The size of a file or table that is streamed, all of which may be copied to a temporary folder."""
+EXPANSION = 500
+"""How many times its stored size a file may unpack to, past `TEXT_BYTES`. Real data stays under 100."""
+SHEET_CELLS = 50_000_000
+"""The rows times columns of a sheet, out to its last cell. All are held at once, as objects."""
+RECORD_CHARACTERS = 64_000_000
+"""The length of one row of a text file, which is held whole until its end is found."""
+RAGGED_ROWS = 1_000_000
+"""The rows that do not match a file's header. The line of each is kept."""
+HEADER_LINE = 10_000
+"""The line that the option `header` may name. All above it are searched for the delimiter."""
 SUITE_BYTES = 8_000_000
 """The size of a suite file, which is parsed whole."""
 SUITE_DEPTH = 20
@@ -24,7 +38,7 @@ MAX_K = 10_000
 WINDOW = 10_001
 """The window of `rolling_hampel`. The work for each value grows with it."""
 FETCHED_CELLS = 10_000_000
-"""The cells fetched from an engine for one rule, which cost transfer time and memory."""
+"""The cells fetched from an engine at once, which cost transfer time and memory."""
 SAMPLED_ROWS = 100_000
 """The rows that a sampling rule takes; nothing is refused. More finds weaker effects, slower."""
 ENGINE_GROUPS = 20_000

@@ -15,6 +15,7 @@ SHARED = ("columns", "by", "where", "severity", "max_fraction", "warn_fraction")
 EXECUTION = {
     "pushdown": "pushed down",
     "sample": "fitted on a sample",
+    "stretches": "fetched, a file in stretches",
     "fetch_ordered": "fetched, with `order_by`",
     "fetch": "fetched",
 }

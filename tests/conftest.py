@@ -4,6 +4,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+import dq_outliers as dq
 from dq_outliers.cli import main
 from dq_outliers.rules import registry
 
@@ -39,6 +40,17 @@ def own_rules(monkeypatch):
 
 
 @pytest.fixture
+def read(tmp_path):
+    """Saves some text or bytes as a file, and reads it."""
+
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return dq.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs the command in an empty folder, and gives its status, output and errors."""
     monkeypatch.chdir(tmp_path)
@@ -60,6 +72,13 @@ def postgresql():
 
 
 @pytest.fixture(scope="session")
+def mariadb():
+    engines.needs("pymysql")
+    with engines.mariadb_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def spark():
     with engines.spark_session() as session:
         yield session
@@ -69,13 +88,13 @@ def spark():
 def load(request, tmp_path):
     """Puts a pandas frame into the engine that the test is parametrized with."""
     engine = request.param
-    if engine in ("sqlite", "postgresql"):
+    if engine == "file":
+        engines.needs("duckdb")
+        return lambda frame: engines.scanned(frame, tmp_path)
+    if engine in ("sqlite", "postgresql", "mariadb"):
         engines.needs("sqlalchemy")
-        url = (
-            request.getfixturevalue(engine)
-            if engine == "postgresql"
-            else f"sqlite:///{tmp_path}/test.db"
-        )
+        is_local = engine == "sqlite"
+        url = f"sqlite:///{tmp_path}/test.db" if is_local else request.getfixturevalue(engine)
         return lambda frame: engines.into_database(url, frame)
     if engine == "spark":
         convert = request.getfixturevalue("spark").createDataFrame

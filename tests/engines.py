@@ -7,10 +7,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import dq_outliers as dq
@@ -18,7 +20,7 @@ from tests.helpers import about
 
 REMOTE = ["lazy", "duckdb", "sqlite", "postgresql", "spark"]
 remote = pytest.mark.parametrize("load", REMOTE, indirect=True)
-everywhere = pytest.mark.parametrize("load", ["arrow", "polars", *REMOTE], indirect=True)
+everywhere = pytest.mark.parametrize("load", ["arrow", "polars", "file", *REMOTE], indirect=True)
 _numbers = itertools.count()
 
 
@@ -36,6 +38,42 @@ def needs(module):
         lacking(module)
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def mariadb_server():
+    """A server on loopback, and the URL of an empty database in it."""
+    import pymysql
+
+    server = shutil.which("mariadbd", path=os.pathsep.join(["/usr/sbin", os.environ["PATH"]]))
+    if not server:
+        lacking("mariadb")
+    with tempfile.TemporaryDirectory() as folder:
+        port = free_port()
+        own = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        own += ["--user=root"] if os.geteuid() == 0 else []
+        subprocess.run(["mariadb-install-db", *own], check=True, capture_output=True)
+        listening = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
+        files = [f"--log-error={folder}/log", f"--pid-file={folder}/pid", "--skip-grant-tables"]
+        with subprocess.Popen(
+            [server, *own, *listening, *files], stderr=subprocess.DEVNULL
+        ) as process:
+            try:
+                for _ in range(600):
+                    with suppress(pymysql.OperationalError):
+                        with pymysql.connect(host="127.0.0.1", port=port) as connection:
+                            connection.cursor().execute("create database dq charset utf8mb4")
+                        break
+                    time.sleep(0.1)
+                yield f"mysql+pymysql://tester@127.0.0.1:{port}/dq"
+            finally:
+                process.kill()
+
+
 @contextmanager
 def postgresql_server():
     """A server on loopback, and its URL."""
@@ -44,10 +82,8 @@ def postgresql_server():
     if not initdb:
         lacking("postgresql")
     user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+    with tempfile.TemporaryDirectory() as folder:
+        port = free_port()
         if user:
             shutil.chown(folder, user)
 
@@ -105,6 +141,12 @@ def as_arrow(frame):
     )
 
 
+def scanned(frame, folder):
+    path = folder / f"{next(_numbers)}.parquet"
+    pyarrow.parquet.write_table(as_arrow(frame), path)
+    return dq.scan(path)
+
+
 def into_database(url, frame):
     import sqlalchemy as sa
 
@@ -114,6 +156,7 @@ def into_database(url, frame):
         if pa.types.is_timestamp(kind):
             return sa.DateTime(timezone=bool(kind.tz))
         known = {pa.int64(): sa.BigInteger, pa.float64(): sa.Double, pa.bool_(): sa.Boolean}
+        known[pa.float32()] = sa.REAL
         return sa.Interval if pa.types.is_duration(kind) else known.get(kind, sa.Text)
 
     arrow, engine = as_arrow(frame), sa.create_engine(url, poolclass=sa.NullPool)

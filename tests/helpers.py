@@ -69,3 +69,8 @@ def python(code, folder, *arguments):
     """Run code in a new process, where nothing has been imported."""
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def cells(frame):
+    """A frame's columns as lists, with None for whatever is missing."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")

@@ -128,7 +128,7 @@ NEED_A_FILE = {"file_structure", "misaligned_rows", "mixed_types"}
 WITH_A_SUITE_AS_EXAMPLE = [
     rule
     for name, rule in catalog().items()
-    if "Suite(" in rule.__doc__ and name not in NEED_A_FILE and rule.execution != "fetch_ordered"
+    if "Suite(" in rule.__doc__ and name not in NEED_A_FILE and "order_by" not in rule.model_fields
 ]
 
 
@@ -169,7 +169,7 @@ def test_what_cannot_run_is_refused(load, monkeypatch):
     monkeypatch.setattr(limits, "FETCHED_CELLS", 100)
     table = load(orders(50))
     unordered, large = (
-        dq.Suite([dq.RollingHampel(columns=["kg"]), dq.DuplicateRows()]).validate(table).results
+        dq.Suite([dq.RollingHampel(columns=["kg"]), dq.DisguisedMissing()]).validate(table).results
     )
     assert (unordered.status, large.status) == ("fail", "fail")
     assert "order_by" in unordered.message
@@ -273,23 +273,12 @@ def test_the_command_line_leaves_a_file_to_duckdb(cli, name):
     frame.to_csv(name, index=False) if name.endswith("csv") else frame.to_parquet(name)
     status, shown, _ = cli("validate", name, "--engine", "duckdb", "--key", "id", "--strict")
     assert status == 1
-    assert "7,000 in the row with id 8" in shown
+    assert f"7,000 in {'line 9' if name.endswith('csv') else 'row 7'} (id 8)" in shown
 
 
 def test_an_absent_engine_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert 'pip install "dq-outliers[duckdb]"' in cli("validate", "a.csv", "--engine", "duckdb")[2]
-
-
-@pytest.mark.parametrize("row", ["1,2,3", "1", "1,heavy"])
-def test_duckdb_stops_at_a_row_that_does_not_fit(cli, tmp_path, monkeypatch, row):
-    needs("duckdb")
-    monkeypatch.setattr("dq_outliers.cli.inputs._HEAD_BYTES", 200)
-    (tmp_path / "a.csv").write_text(
-        "id,kg\n" + "".join(f"{n},{n % 7}.5\n" for n in range(99)) + row + "\n"
-    )
-    status, shown, error = cli("validate", "a.csv", "--engine", "duckdb", "--no-docs")
-    assert (status, "101" in shown + error) == (2, True)
 
 
 @pytest.mark.parametrize("load", ["arrow", "lazy", "duckdb", "sqlite"], indirect=True)

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq_outliers as dq
-from tests.helpers import B
+from tests.helpers import B, cells
 
 CLEAN = 'id,name,kg,day\n007,Zoë,1234.5,2026-03-25\n008,"Li, Bo",,2026-04-03\n009,Al,0.25,\n'
 EXPECTED = {
@@ -24,19 +24,6 @@ EXPECTED = {
 GERMAN = "id;name;kg;day\n007;Zoë;1.234,5;25.03.2026\n008;Li, Bo;-;03.04.2026\n009;Al;0,25;\n"
 
 
-def cells(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("list")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return dq.read(tmp_path / name, **options)
-
-    return read
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -45,7 +32,8 @@ def read(tmp_path):
         GERMAN.replace(";", "\t"),
         GERMAN.replace(";", "|"),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
-        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",,\n", "\n\n", "\n,,,\n")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",,\n", "\n\n")),
+        CLEAN + ",,,\n" * 5,
         *(module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)),
         "Weights, March\nExported 2026-04-05\n\n" + CLEAN,
         "sep=;\n" + GERMAN,
@@ -159,7 +147,11 @@ def test_an_ambiguous_column_matters_only_to_rules_that_read_it(read, content, o
         ("a.csv", b"", "empty"),
         ("a.csv", bytes(range(256)) * 9, "not text"),
         ("a.csv", b'a,b\n1,2\n3,"cut\n4,5\n', "quote opened on line 3"),
-        ("a.csv", b"1.5,2\n3.5,4\n", "Add a header"),
+        ("a.csv", b"id,name\n1,Ash\n2,Elm\0\n", "line 3 holds a NUL"),
+        ("a.parquet", b"PARE" + bytes(range(256)) + b"PARE", "encrypted"),
+        ("a.csv.gpg", b"-----BEGIN PGP MESSAGE-----\n\nhQEMA\n", "encrypted"),
+        ("a.csv", b"<!DOCTYPE html>\n<title>Sign in</title>\n", "HTML"),
+        ("a.json", b'[{"a": 1}, {"a": 2}', "not valid JSON"),
         ("a.csv.gz", gzip.compress(CLEAN.encode() * 9)[:40], "cut short"),
         ("a.parquet", pd.DataFrame(EXPECTED).to_parquet()[:200], "cut short"),
         ("a.xlsx", b"PK\x03\x04 and no more", "damaged"),
@@ -253,7 +245,7 @@ def test_plain_columns_read_as_the_patterns_would(read, columns, delimiter):
     rows = [["a", "b"], *zip(*((6 * cells)[:6] for cells in columns), strict=True)]
     content = "\n".join(map(delimiter.join, rows))
     quick = read(content, delimiter=delimiter)
-    with mock.patch("dq_outliers.reading.values.as_plain", return_value=None):
+    with mock.patch("dq_outliers.reading.cells.as_plain", return_value=None):
         slow = read(content, delimiter=delimiter)
     pd.testing.assert_frame_equal(quick, slow, check_exact=True)
     assert quick.attrs == slow.attrs

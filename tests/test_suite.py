@@ -161,3 +161,10 @@ def test_an_acceptance_does_not_excuse_an_empty_table():
 def test_where_takes_a_range_of_true_and_false():
     table = pd.DataFrame({"x": [*B * 5, 90], "paid": [True, False] * 20 + [False]})
     assert dq.Suite([dq.Hampel(where={"paid": {"min": True}})]).validate(table).status == "pass"
+
+
+@pytest.mark.parametrize("name", ["a\x85b", "a\u2028b", "a\n b", "a\tb"])
+def test_a_name_with_a_line_break_survives_yaml(tmp_path, name):
+    suite = dq.Suite([dq.Hampel(columns=[name])], "a", read={"types": {name: "number"}})
+    suite.to_yaml(tmp_path / "a.yaml")
+    assert dq.Suite.from_yaml(tmp_path / "a.yaml") == suite

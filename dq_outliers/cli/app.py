@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from dq_outliers import wording
+from dq_outliers.cli.input_options import with_input_options
 from dq_outliers.errors import UsageError
 
 _GC_THRESHOLD = 1_000_000
@@ -40,14 +41,6 @@ class Via(StrEnum):
     gx = "gx"
 
 
-class Engine(StrEnum):
-    """The choices of `--engine`: where the statistics of a file are computed."""
-
-    auto = "auto"
-    memory = "memory"
-    duckdb = "duckdb"
-
-
 Batches = Annotated[
     list[str], Argument(metavar="DATA...", help="Files, each a batch, oldest first.")
 ]
@@ -58,16 +51,6 @@ Key = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="A column by which people know a row.")
 ]
 Strict = Annotated[bool, Option("--strict", help="Count a warning as a failure.")]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
-Delimiter = Annotated[str | None, Option(help="The field separator, or `tab`.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark: `.` or `,`.")]
-DateOrder = Annotated[str | None, Option(help="`dmy` or `mdy`.")]
-Encoding = Annotated[str | None, Option(help="If not UTF-8, UTF-16 or Windows-1252.")]
-Table = Annotated[str | None, Option(help="The table, if DATA is a database URL.")]
-Query = Annotated[str | None, Option(help="A SELECT to judge instead of a table.")]
-EngineOption = Annotated[
-    Engine, Option(help="`duckdb` leaves a file on disk; `auto` does so for a large one.")
-]
 
 
 def _output(name: str, content: str) -> typer.models.OptionInfo:
@@ -77,13 +60,14 @@ def _output(name: str, content: str) -> typer.models.OptionInfo:
 
 
 @app.command()
+@with_input_options
 def validate(
     context: typer.Context,
     data: Annotated[
         str,
         Argument(
             metavar="DATA",
-            help="A file, a Parquet folder, a database URL, or - for standard input.",
+            help="A file or Parquet folder, by path or URL; a database URL; or - for standard input.",
         ),
     ],
     suite: Annotated[
@@ -105,14 +89,6 @@ def validate(
         bool, Option("--redact", help="Keep cell values out of every output.")
     ] = False,
     key: Key = None,
-    sheet: Sheet = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
-    table: Table = None,
-    query: Query = None,
-    engine: EngineOption = Engine.auto,
 ) -> None:
     """Judge a table, print the verdict and write data docs."""
     from dq_outliers.report.rendering import background_renderer
@@ -125,6 +101,7 @@ def validate(
 
 
 @app.command()
+@with_input_options
 def suggest(
     context: typer.Context,
     data: Batches,
@@ -137,14 +114,6 @@ def suggest(
     ] = 0.01,
     name: Annotated[str | None, Option(help="The suite's name.")] = None,
     key: Key = None,
-    sheet: Sheet = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
-    table: Table = None,
-    query: Query = None,
-    engine: EngineOption = Engine.auto,
 ) -> None:
     """Learn a suite from good batches."""
     from dq_outliers.cli.learning import suggest
@@ -153,17 +122,13 @@ def suggest(
 
 
 @app.command()
+@with_input_options
 def backtest(
     context: typer.Context,
     data: Batches,
     suite: Annotated[Path, Option(metavar="FILE", help="A YAML suite.")],
     batch_by: BatchBy = None,
     strict: Strict = False,
-    sheet: Sheet = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
 ) -> None:
     """Show which past batches a suite would have stopped, and why."""
     from dq_outliers.cli.learning import backtest

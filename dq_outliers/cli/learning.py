@@ -9,12 +9,21 @@ from typing import Any
 import typer
 
 from dq_outliers import wording
-from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, is_url, opened
+from dq_outliers.cli.inputs import (
+    Options,
+    check_no_overwrite,
+    data_name,
+    is_database,
+    local_path,
+    opened,
+)
 from dq_outliers.cli.screen import print_status_lines, progress_bar
 from dq_outliers.cli.validating import exit_status
 from dq_outliers.learning.backtest import backtest as replay
 from dq_outliers.learning.batches import labelled_batches
 from dq_outliers.learning.suggest import learn_suite
+from dq_outliers.reading.options import ReadOptions
+from dq_outliers.reading.sources import source_name
 from dq_outliers.report.outline import Outline
 from dq_outliers.suite.suite import Suite
 from dq_outliers.validation.run import Run
@@ -23,15 +32,15 @@ from dq_outliers.validation.run import Run
 class _Batches(Mapping[str, Any]):
     """The batches by label, each read only when it is asked for, so that one is in memory at a time."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, in_suite: ReadOptions | None = None) -> None:
+        self._options, self._in_suite = options, in_suite
         self._sources = {
-            f"database {number}" if is_url(data) else data: data
+            f"database {number}" if is_database(data) else source_name(data): data
             for number, data in enumerate(options["data"], start=1)
         }
 
     def __getitem__(self, label: str) -> Any:
-        return opened(self._sources[label], self._options)
+        return opened(self._sources[label], self._options, self._in_suite)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._sources)
@@ -43,7 +52,7 @@ class _Batches(Mapping[str, Any]):
 def suggest(options: Options) -> None:
     """Learn a suite, and write it to the output file or to the terminal."""
     output, sources = options["output"], options["data"]
-    check_no_overwrite([output], [data for data in sources if not is_url(data)])
+    check_no_overwrite([output], list(map(local_path, sources)))
     name = options["name"] or (Path(output).stem if output else data_name(sources[0], options))
     with progress_bar("Learning"):
         batches = labelled_batches(_Batches(options), options["batch_by"])
@@ -63,7 +72,7 @@ def backtest(options: Options) -> int:
     """Print what a suite would have done, and give the exit status, which only a crash makes 2."""
     suite, strict = Suite.from_yaml(options["suite"]), options["strict"]
     with progress_bar("Replaying"):
-        runs = replay(suite, _Batches(options), batch_by=options["batch_by"])
+        runs = replay(suite, _Batches(options, suite.settings.read), batch_by=options["batch_by"])
     stopped = sum(exit_status(run.status, strict) > 0 for run in runs.values())
     warned = 0 if strict else sum(run.status == "warn" for run in runs.values())
     also = f" and warned of {warned:,}" if warned else ""

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, is_url, opened
+from dq_outliers import wording
+from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, local_path, opened
 from dq_outliers.cli.screen import print_status_lines, progress_bar
 from dq_outliers.engines.frames import as_pandas
 from dq_outliers.engines.header import respelled
@@ -30,11 +31,12 @@ _FILE_OUTPUTS = ("json", "junit", "markdown", "html", "flagged_rows")
 def validate(options: Options) -> int:
     """Judge the data, write the outputs, print the verdict, and give the exit status."""
     source = options["data"]
-    inputs = [None if is_url(source) else source, options["suite"]]
+    inputs = [local_path(source), options["suite"]]
     check_no_overwrite([options[name] for name in _FILE_OUTPUTS], inputs)
     suite = Suite.from_yaml(options["suite"]) if options["suite"] else None
     with progress_bar("Reading"):
-        data = opened(source, options)
+        data = opened(source, options, suite.settings.read if suite else None)
+    notes = [] if suite else _left_out_of_default_suite(data)
     suite = suite or default_suite(data, data_name(source, options))
     suite = suite.replace(
         key=options["key"] or suite.settings.key, redact=options["redact"] or suite.settings.redact
@@ -44,6 +46,7 @@ def validate(options: Options) -> int:
         keep.append("profiles")
     with progress_bar("Judging") as progress:
         run = _through(options["via"], suite, data, keep, progress)
+    run.notes += notes
     with progress_bar("Writing"):
         _write_files(run, options)
         if not options["no_docs"]:
@@ -55,6 +58,13 @@ def validate(options: Options) -> int:
 def exit_status(status: str, strict: bool) -> int:
     """0 if the data passed, 1 if it failed or under `strict` warned, and 2 if a rule crashed."""
     return {"error": 2, "fail": 1, "warn": 1 if strict else 0}.get(status, 0)
+
+
+def _left_out_of_default_suite(data: Any) -> list[str]:
+    kept = default_suite(data).rules
+    names = [rule.name for rule in default_suite().rules if rule not in kept]
+    listed = wording.listed(names, len(names))
+    return [f"Not run, as they would fetch every row: {listed}."] if names else []
 
 
 def _write_files(run: Run, options: Options) -> None:

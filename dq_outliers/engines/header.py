@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,13 +56,21 @@ def distinct_names(labels: Sequence[str]) -> list[str]:
     return names
 
 
-def respelled(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
-    """A file's headers in the suite's spelling, where only case or spacing sets them apart."""
-    if not FileNotes.of(frame).from_file:
-        return frame
-    if not (absent := {wording.folded(name): name for name in wanted if name not in frame.columns}):
-        return frame
-    folds = {label: wording.folded(str(label)) for label in frame.columns if label not in wanted}
+def respellings(labels: Sequence[Any], wanted: Sequence[str]) -> dict[Any, str]:
+    """The suite's name for each of a file's labels from which only case or spacing sets it apart."""
+    present = set(labels)
+    if not (absent := {wording.folded(name): name for name in wanted if name not in present}):
+        return {}
+    folds = {label: wording.folded(str(label)) for label in labels if label not in wanted}
     counts = Counter(folds.values())
-    changes = {label: absent[f] for label, f in folds.items() if f in absent and counts[f] == 1}
-    return frame.set_axis([changes.get(label, label) for label in frame.columns], axis=1)
+    return {label: absent[f] for label, f in folds.items() if f in absent and counts[f] == 1}
+
+
+def respelled(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    """A frame with the `respellings` of its labels, if it came from a file."""
+    notes = FileNotes.of(frame)
+    if not notes.from_file or not (changes := respellings(list(frame.columns), wanted)):
+        return frame
+    frame = frame.set_axis([changes.get(label, label) for label in frame.columns], axis=1)
+    notes.renamed(changes).attach(frame)
+    return frame

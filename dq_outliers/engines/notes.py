@@ -7,7 +7,8 @@ only place that travels with it.
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from dq_outliers import wording
@@ -33,18 +34,22 @@ class FileNotes:
     """The layout of a file, and its faults."""
 
     from_file: bool = False
-    delimiter: str = ""
-    header_line: int = 0
     width: int = 0
     """How many fields the header has."""
-    ragged: list[list[int]] = field(default_factory=list)
+    ragged: list[Sequence[int]] = field(default_factory=list)
     """The line and the number of fields of each row that does not match the header."""
     totals: int | None = None
-    """The line of a last row that is labelled as a total."""
+    """The line of a last row of totals, which is left out of the table."""
     repeated: dict[str, int] = field(default_factory=dict)
     """How many columns share each name that is not unique."""
     ambiguities: dict[str, Ambiguity] = field(default_factory=dict)
     """The columns that were left as text because they can be read in two ways."""
+    signs: dict[str, str] = field(default_factory=dict)
+    """The currency or percent sign that was dropped from each column that has one."""
+    remarks: list[str] = field(default_factory=list)
+    """Sentences about what the reader left out or changed that is no fault. They quote no cell."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The reader's options that were given, and the guesses that the next file may need."""
 
     @property
     def has_faults(self) -> bool:
@@ -61,9 +66,17 @@ class FileNotes:
             f" {_HOW_TO_SETTLE[option]}"
         )
 
+    def renamed(self, names: Mapping[str, str]) -> FileNotes:
+        """The notes for when some columns have other names."""
+        return replace(
+            self,
+            ambiguities={names.get(name, name): one for name, one in self.ambiguities.items()},
+            signs={names.get(name, name): sign for name, sign in self.signs.items()},
+        )
+
     def attach(self, frame: Any) -> None:
         """Store the notes as text, since pandas copies `attrs` at every step and into Parquet."""
-        frame.attrs[_ATTRIBUTE] = json.dumps(asdict(self))
+        frame.attrs[_ATTRIBUTE] = json.dumps(vars(self))
 
     @classmethod
     def of(cls, frame: Any) -> FileNotes:

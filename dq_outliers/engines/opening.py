@@ -15,6 +15,7 @@ from dq_outliers.engines.memory import MemoryTable
 from dq_outliers.engines.memory.table import ARRAY
 from dq_outliers.engines.numbers import Numbers
 from dq_outliers.engines.sql_table import SqlTable
+from dq_outliers.engines.staged_file import StagedFile
 from dq_outliers.engines.table import LocalTable, Table
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Floats
@@ -38,9 +39,7 @@ def open_table(
     if (frame := as_pandas(data)) is not None:
         table = MemoryTable(respelled(frame, wanted), key, redact=redact)
     else:
-        from dq_outliers.engines.pushdown import PushdownTable
-
-        table = PushdownTable(_source(data), [] if redact else key, examples)
+        table = _engine_table(data, [] if redact else key, wanted, examples)
     if len(table.names) > limits.COLUMNS:
         raise InputError(
             f"The table has {len(table.names):,} columns; the limit is {limits.COLUMNS:,}."
@@ -48,12 +47,26 @@ def open_table(
     return table
 
 
-def _source(data: Any) -> Any:
-    if isinstance(data, SqlTable):
-        require_extra("sqlalchemy", "sql")
-        from dq_outliers.engines.pushdown.sql import SqlSource
+def _engine_table(data: Any, key: Sequence[str], wanted: Sequence[str], examples: int) -> Table:
+    from dq_outliers.engines.pushdown import PushdownTable
 
-        return SqlSource(data)
+    if isinstance(data, StagedFile):
+        from dq_outliers.engines.pushdown.staged import FileSource, FileTable
+
+        return FileTable(FileSource(data, wanted), key, examples)
+    if not isinstance(data, SqlTable):
+        return PushdownTable(_frame_source(data), key, examples)
+    require_extra("sqlalchemy", "sql")
+    from dq_outliers.engines.pushdown.database import PUSHDOWN_DIALECTS, Database
+    from dq_outliers.engines.pushdown.sql import SqlSource
+
+    database = Database(data)
+    if database.dialect in PUSHDOWN_DIALECTS:
+        return PushdownTable(SqlSource(database), key, examples)
+    return MemoryTable(database.read_whole(), key, positional=False)
+
+
+def _frame_source(data: Any) -> Any:
     from dq_outliers.engines.pushdown import frames
 
     library = library_of(data)

@@ -13,12 +13,13 @@ import pandas as pd
 
 from dq_outliers import wording
 from dq_outliers.engines.expressions import FrozenArray
-from dq_outliers.engines.types import PLURALS, ColumnType, timestamp_in
+from dq_outliers.engines.types import FLOAT32, PLURALS, ColumnType, timestamp_in
 from dq_outliers.errors import PreconditionFailed
 from dq_outliers.numerics.arrays import Floats, Ints
 
 _NARROWEST = 1e-300
 """Dividing by a smaller width would overflow, which some engines treat as an error."""
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class Predicate:
@@ -94,6 +95,28 @@ class MahalanobisAbove(Predicate):
 
 
 @dataclass(frozen=True)
+class PercentileScale:
+    """A column's percentiles: `levels` at some ascending `values`, linear between, and none outside."""
+
+    column: str
+    values: FrozenArray
+    levels: FrozenArray
+
+
+@dataclass(frozen=True)
+class PercentileGapAbove(Predicate):
+    """The row has a percentile on two scales, and its score, their difference, is above `bound`."""
+
+    scales: tuple[PercentileScale, PercentileScale]
+    bound: float
+
+
+@dataclass(frozen=True)
+class RaggedRow(Predicate):
+    """The row came from a line of a file that has too few or too many fields."""
+
+
+@dataclass(frozen=True)
 class AnyOf(Predicate):
     """At least one of some predicates holds."""
 
@@ -110,6 +133,8 @@ class AtPositions(Predicate):
 def _converted(value: Any, name: str, column_type: ColumnType) -> Any:
     kind, is_number = column_type.kind, isinstance(value, int | float)
     with suppress(ValueError):
+        if column_type == FLOAT32 and is_number and abs(value) < _LARGEST_FLOAT32:
+            return float(np.float32(value))  # 5.1 means the value that prints as 5.1
         if kind in ("empty", "other") or (kind == "number" and is_number):
             return value
         if kind == "boolean" and is_number:

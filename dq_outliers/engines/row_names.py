@@ -30,6 +30,17 @@ class RowNames:
     positional: bool
     """False for rows that came from an engine, in no lasting order."""
     redact: bool
+    positions: Ints | None = None
+    """For rows that came from a file on disk, where each stands in it."""
+
+    @property
+    def are_placed(self) -> bool:
+        """Whether each row has a place in the caller's table, by which it can be named."""
+        return self.positional or self.positions is not None
+
+    def in_callers_table(self, rows: Ints) -> Ints:
+        """The positions of some rows in the table that the caller passed, if they `are_placed`."""
+        return rows if self.positions is None else self.positions[rows]
 
     @property
     def has_lines(self) -> bool:
@@ -43,13 +54,13 @@ class RowNames:
 
     def numbers(self, rows: Ints) -> Ints:
         """Line numbers for a file, and otherwise the positions themselves."""
-        return np.asarray(self.index[rows]) if self.has_lines else rows
+        return np.asarray(self.index[rows]) if self.has_lines else self.in_callers_table(rows)
 
     def place(self, row: int) -> str | None:
         """The line number or index label as text. Rows from an engine have neither."""
-        if not self.positional:
+        if not self.are_placed:
             return None
-        if self.has_lines or isinstance(self.index, pd.RangeIndex):
+        if self.has_lines or isinstance(self.index, pd.RangeIndex) or not self.positional:
             return wording.plain(int(self.index[row]))
         if self.redact:
             return wording.plain(row)
@@ -79,7 +90,7 @@ class RowNames:
         """Consecutive rows, as in "lines 12 to 40"."""
         if first == last:
             return self.one(first)
-        if self.positional:
+        if self.are_placed:
             return f"{self.noun}s {self.place(first)} to {self.place(last)}"
         return (
             f"the rows from {self.one(first)} to {self.one(last)}" if self.key else "a run of rows"

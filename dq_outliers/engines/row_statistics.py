@@ -56,6 +56,16 @@ class MatchingText(Statistic[list[Any]]):
     pattern: str
 
 
+@dataclass(frozen=True)
+class RowsMatching(Statistic[Ints]):
+    """The rows of a text column that hold a match of a regular expression, which is not ASCII."""
+
+    is_cached = False
+
+    column: str
+    pattern: str
+
+
 class Spikes(NamedTuple):
     """Rows that stand out from their window, their scores, and the median around the worst."""
 

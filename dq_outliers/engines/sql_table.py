@@ -10,8 +10,11 @@ from typing import Any
 class SqlTable:
     """A table in a database, or the rows of a query, to be judged where they are.
 
+    That holds for PostgreSQL and SQLite. From any other database the rows are read into memory.
+
     Args:
-        database: A SQLAlchemy URL or engine.
+        database: A SQLAlchemy URL, engine, connection or session. A connection's transaction is
+            used as it stands, uncommitted rows included, and is left open.
         table: A name, `schema.name`, or a SQLAlchemy table or select.
         query: A SELECT statement, in place of `table`.
     """

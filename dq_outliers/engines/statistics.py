@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from dq_outliers.engines.expressions import FrozenArray, Values
-from dq_outliers.engines.predicates import Predicate
+from dq_outliers.engines.predicates import PercentileScale, Predicate
 from dq_outliers.numerics.arrays import Bools, Floats, Ints
 
 Answer = TypeVar("Answer", covariant=True)
@@ -169,6 +169,14 @@ class MatchingOrderStatistics(Statistic[Floats]):
     predicate: Predicate
     count: int
     ranks: FrozenArray
+
+
+@dataclass(frozen=True)
+class PercentileGapCounts(Statistic[list[int]]):
+    """How many rows meet `PercentileGapAbove` with each of some bounds. Groups are pooled."""
+
+    scales: tuple[PercentileScale, PercentileScale]
+    bounds: tuple[float, ...]
 
 
 SegmentCounts = dict[tuple[Any, ...], int]

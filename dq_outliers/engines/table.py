@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from dq_outliers.engines.predicates import AnyOf, AtPositions, Condition, Predic
 from dq_outliers.engines.row_names import RowNames
 from dq_outliers.engines.statistics import CountBySegment, NonNullCount, SegmentCounts, Statistic
 from dq_outliers.engines.types import ColumnType, Units
+from dq_outliers.errors import NoRowOrder
 from dq_outliers.numerics.arrays import (
     Bools,
     Floats,
@@ -65,6 +66,11 @@ class Table(ABC):
     def local(self) -> LocalTable | None:
         """The rows if they are at hand already, so that looking at them costs no query."""
         return None
+
+    @property
+    @abstractmethod
+    def has_order(self) -> bool:
+        """Whether the rows have an order of their own, as those of a frame or a file do."""
 
     @abstractmethod
     def has(self, name: str) -> bool:
@@ -116,7 +122,25 @@ class Table(ABC):
 
     @abstractmethod
     def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> LocalTable:
-        """Every row in memory. With `order_by`, even an empty one, the rows must have an order."""
+        """Every row in memory. With `order_by`, even an empty one, the rows must have an order.
+
+        Raises:
+            NoRowOrder: If they have none.
+            TooManyCells: If they are on an engine, and past the limit.
+        """
+
+    def stretches(self, names: Sequence[str]) -> Iterator[LocalTable]:
+        """Every row in order, as few tables in turn as the limit on fetched cells allows."""
+        yield self.fetch(names, ())
+
+    def repeats(self, names: Sequence[str]) -> Flags:
+        """The rows that repeat another in some columns, for a table that is too long to fetch."""
+        raise NotImplementedError
+
+    def require_order(self, order_by: Sequence[str] | None) -> None:
+        """Raise `NoRowOrder` if an order is needed, and neither given nor the table's own."""
+        if order_by is not None and not order_by and not self.has_order:
+            raise NoRowOrder("Rows on an engine have no order. Give this rule `order_by`.")
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> LocalTable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,13 +26,21 @@ PLURALS: dict[Kind, str] = {
     "other": "nested or binary values",
     "empty": "nothing",
 }
+MISMATCHES_A_VALUE = 9
+"""In a mixed column, a number, date or duration outvotes this many other cells, so a tenth suffices.
+
+Higher takes text with a few numbers for a numeric column; lower takes a damaged one for text.
+"""
 LARGE_INTEGER = 2**45
 """Past this, a float's rounding comes too near a difference of 1."""
 _FIRST_DATE, _LAST_DATE = -62_135_510_400, 253_402_214_400
 """The years 1 to 9999 in seconds, less a day at each end for time zones."""
 _LONGEST_DURATION = 9e12
 """The seconds that 64 bits of microseconds can hold."""
-_MICROSECONDS, _SECONDS_A_DAY = 1e6, 86_400
+MICROSECONDS = 1e6
+"""In a second. Every backend divides a whole number of them by this, so their floats are equal."""
+TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": MICROSECONDS, "ns": 1e9}
+_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -65,9 +74,9 @@ class Units:
             return self.origin + round(value) if self.origin and math.isfinite(value) else value
         if self.type.kind == "duration":
             seconds = max(-_LONGEST_DURATION, min(value, _LONGEST_DURATION))
-            return pd.Timedelta(np.timedelta64(round(seconds * _MICROSECONDS), "us"))
+            return pd.Timedelta(np.timedelta64(round(seconds * MICROSECONDS), "us"))
         seconds = max(_FIRST_DATE, min(value, _LAST_DATE))
-        moment = pd.Timestamp(np.datetime64(round(seconds * _MICROSECONDS), "us"))
+        moment = pd.Timestamp(np.datetime64(round(seconds * MICROSECONDS), "us"))
         return moment.tz_localize("UTC").tz_convert(self.type.zone) if self.type.zone else moment
 
     def restore_width(self, value: float) -> Any:
@@ -85,8 +94,17 @@ class Units:
             return _seconds_in(value)
         moment = timestamp_in(value, self.type.zone)
         return float(
-            moment.to_datetime64().astype("datetime64[us]").astype(np.int64) / _MICROSECONDS
+            moment.to_datetime64().astype("datetime64[us]").astype(np.int64) / MICROSECONDS
         )
+
+
+def prevailing_kind(counts: Mapping[Kind, int]) -> Kind:
+    """The kind of a column that has so many cells of each."""
+
+    def votes(kind: Kind) -> int:
+        return counts[kind] * (MISMATCHES_A_VALUE if kind in ORDERED else 1)
+
+    return max(counts, key=votes) if any(counts.values()) else "empty"
 
 
 def timestamp_in(value: Any, zone: dt.tzinfo | None) -> Any:
@@ -113,6 +131,11 @@ def to_python(value: Any) -> Any:
 
 def _seconds_in(duration: Any) -> float:
     """pandas parses text into nanoseconds, which hold only 292 years, so days are read apart."""
+    days = 0
     if isinstance(duration, str) and (parts := re.fullmatch(r"(-?\d+) days ([+\d].*)", duration)):
-        return int(parts[1]) * _SECONDS_A_DAY + float(pd.Timedelta(parts[2]).total_seconds())
-    return float(pd.Timedelta(duration).total_seconds())
+        days, duration = int(parts[1]), parts[2]
+    rest = pd.Timedelta(duration)
+    if rest.nanoseconds and not days:
+        return float(rest.value / TICKS_PER_SECOND["ns"])
+    microseconds = int(rest.to_timedelta64().astype("timedelta64[us]").astype(np.int64))
+    return (days * _MICROSECONDS_A_DAY + microseconds) / MICROSECONDS

@@ -120,6 +120,10 @@ class ExpectTableToHaveNoMissingPattern(TableExpectation):
     rule = dq.MissingPattern
 
 
+class ExpectTableToHaveNoMalformedText(TableExpectation):
+    rule = dq.MalformedText
+
+
 class ExpectTableToHaveNoMixedTypes(TableExpectation):
     rule = dq.MixedTypes
 

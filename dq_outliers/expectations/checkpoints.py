@@ -86,7 +86,8 @@ def _joined(name: str, runs: Sequence[Run]) -> Run:
         (run.profiles for run in longest_first if run.profiles != WholeProfiles()), None
     )
     results = [result for run in runs for result in run.results]
-    return Run(name, longest_first[0].row_count, results, profiles)
+    notes = dict.fromkeys(note for run in runs for note in run.notes)
+    return Run(name, longest_first[0].row_count, results, profiles, list(notes))
 
 
 def _stored(outcome: Any) -> dict[str, Any]:

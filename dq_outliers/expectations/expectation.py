@@ -158,7 +158,7 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
             batch = "profiles", id(records.data) if whole.local else repr(domain), settings.redact
             if batch not in shared:
                 shared[batch] = profiles_for(whole, results, settings, keep)
-            run = Run(settings.name, whole.row_count, results, shared[batch])
+            run = Run(settings.name, whole.row_count, results, shared[batch], whole.notes.remarks)
             status = worst(result.status for result in results)
             shown = result_in_format(outcomes, form, status in ("pass", "skip"), settings.redact)
         # Stored beside the result, since GX strips the result itself under BOOLEAN_ONLY.

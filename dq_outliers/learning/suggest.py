@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -73,7 +73,11 @@ def learn_suite(
     if not 0 < false_alarms < 1:
         raise InputError("`false_alarms` must lie between 0 and 1.")
     learners = learned_rules()
-    summaries = [summarise_batch(open_table(data), learners, label) for label, data in batches]
+    summaries, read_options = [], []
+    for label, data in batches:
+        table = open_table(data)
+        summaries.append(summarise_batch(table, learners, label))
+        read_options.append(table.notes.options)
     if (rows := sum(summary.row_count for summary in summaries)) < FEWEST_VALUES:
         raise InputError(f"There must be at least {FEWEST_VALUES} rows to learn from.")
     with np.errstate(all="ignore"):
@@ -82,7 +86,7 @@ def learn_suite(
         proposals = [one for learner in learners for one in learner.learn(baseline, alpha)]
     rules, comments = _arrange(proposals, baseline)
     suite, odd_batches = (
-        Suite(_share_budget(rules, false_alarms), name, key=key),
+        Suite(_share_budget(rules, false_alarms), name, key=key, read=_agreed(read_options)),
         _odd(summaries, proposals),
     )
     header = [
@@ -117,6 +121,19 @@ def summarise_batch(
             return summarise(table, statistics, label)
         except PreconditionFailed as reason:
             raise InputError(str(reason)) from None
+
+
+def _agreed(options: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The reader's options that some batch relied on, and on which no two batches differ."""
+    agreed = {}
+    for name in dict.fromkeys(chain(*options)):
+        values = [one[name] for one in options if name in one]
+        if isinstance(values[0], dict):
+            agreed[name] = _agreed(values)
+        # A file with a header does not say so.
+        elif values.count(values[0]) == (len(options) if name == "header" else len(values)):
+            agreed[name] = values[0]
+    return agreed
 
 
 def _share_budget(rules: Sequence[Rule], false_alarms: float) -> list[Rule]:

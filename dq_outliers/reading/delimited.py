@@ -1,227 +1,188 @@
-"""Reads CSV and other delimited text. No row is dropped for having too few or too many fields."""
+"""CSV and other delimited text: finds its dialect and header, and gives its rows with their lines."""
 
 from __future__ import annotations
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from dq_outliers import limits
-from dq_outliers.engines.notes import FileNotes
 from dq_outliers.engines.row_names import LINE
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Ints
-from dq_outliers.reading.grid import HEAD_ROWS, build_frame, filled_width, find_header
-from dq_outliers.reading.values import Conventions
+from dq_outliers.reading.batches import Batch, Emptiness, Records
+from dq_outliers.reading.fields import Dialect, Fields, empty_rows, split_fields
+from dq_outliers.reading.header import HEAD_ROWS, cell_kind, filled_width, find_layout
+from dq_outliers.reading.options import ReadOptions
+from dq_outliers.reading.size import SizeLimits, check_columns
+from dq_outliers.reading.text import TextFile
 
 _DELIMITERS = [",", ";", "\t", "|"]
+_RARE_DELIMITERS = {"space": None, ":": ":", "^": "^", "~": "~", "$'\\x01'": "\x01"}
+"""Never guessed, as values hold them too. Each is as a shell takes it, and as `str.split` does."""
+_NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _NO_DELIMITER = "\x1f"
 """A character that text does not hold, with which to read a file of one column."""
-_SENTINEL = "\x1eend\x1e"
-"""The first cell of a row that is added at the end, and that only an unclosed quote can swallow."""
-_HEAD_CHARACTERS, _HEAD_LINES = 1 << 22, 4 * HEAD_ROWS
-"""How much text is searched for the header.
-
-More allows longer rows and more line breaks within quotes, but is split in Python.
-"""
-_SNIFFED_CHARACTERS = 12_000
+_HEAD_CHARACTERS = 1 << 21
+"""How much text is searched for the header. More allows longer rows, but is split in Python."""
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 12_000
 """How much text the delimiter is detected from. More is surer, but the detector is slow."""
-_MIN_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 22, 8_000
-"""The size of the blocks that Arrow parses in parallel.
-
-Smaller blocks share the work more evenly, but each makes one more chunk in every column.
-"""
+_AGREEING_LINES = 0.9
+"""The share of lines that a rare delimiter must split alike. Lower would refuse more prose."""
 
 
-def read_delimited(text: str, delimiter: str | None, conventions: Conventions) -> pd.DataFrame:
-    """Read delimited text into a frame indexed by line. With no `delimiter`, one is detected."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    head = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES)[:_HEAD_LINES]
-    delimiter = _detect_delimiter(head) if delimiter is None else _checked_delimiter(delimiter)
-    try:
-        header, header_line, width = _header_and_width(head, delimiter)
-        if len(header) == 1:  # one column, so a comma in it is part of a value
-            delimiter = _NO_DELIMITER
-        start = sum(len(line) + 1 for line in head[:header_line])
-        columns, field_counts, line_counts = _parse(text, start, delimiter, width, len(header))
-    except csv.Error as error:
-        raise InputError(f"it cannot be split into fields: {error}.") from None
-    lines = header_line + 1 + np.cumsum(line_counts) - line_counts
-    if not len(lines) or columns[0][-1].as_py() != _SENTINEL:
-        raise InputError(
-            f"the quote opened on line {lines[-1]:,} is never closed; the file may be cut short."
-        )
-    _check_quotes(text, delimiter, lines - 1, line_counts)
-    conventions = conventions._replace(semicolon_delimited=delimiter == ";")
-    columns = [column[:-1] for column in columns]  # without the sentinel row
-    frame = build_frame(header, columns, lines[:-1], LINE, conventions, field_counts[:-1])
-    replace(FileNotes.of(frame), delimiter=delimiter, header_line=header_line).attach(frame)
-    return frame
+class DelimitedRecords(Records):
+    """The rows below the header."""
+
+    place_name = LINE
+
+    def __init__(self, text: TextFile, options: ReadOptions, size_limits: SizeLimits) -> None:
+        self._text, self._size_limits = text, size_limits
+        self._trusts_quotes = options.quote is not None
+        head = next(text.blocks(_HEAD_CHARACTERS))
+        self._dialect = dialect = _dialect(head, options)
+        above = options.header if isinstance(options.header, int) else 0
+        found = list(islice(dialect.rows(dialect.tidied(head)), above + HEAD_ROWS))
+        rows = [row for row, _ in found]
+        check_columns(max(map(len, rows)))
+        first_lines = np.cumsum([1, *(line_count for _, line_count in found)]).tolist()
+        layout = find_layout(rows, first_lines[:-1], LINE, options)
+        self._first_line = first_lines[layout.first_row]
+        self.labels, self.remarks = layout.labels, layout.remarks
+        self.is_headerless = layout.is_headerless
+        self.favours_decimal_comma = dialect.delimiter == ";"
+        body = [row for row in rows[layout.first_row :] if filled_width(row)]
+        counts = Counter(map(len, body)).most_common(1)
+        self._usual_count = counts[0][0] if counts else len(self.labels)
+        if len(self.labels) == 1 and layout.header_fields == 1:
+            # One column, so a comma in it is part of a value.
+            self._dialect, self._usual_count = Dialect(_NO_DELIMITER, dialect.quote), 1
+            if options.delimiter is None:
+                _refuse_rare_delimiter([",".join(row) for row in body])
+
+    def batches(self, *, with_typed: bool = True) -> Iterator[Batch]:
+        """A batch for each block of text. A row that goes on in the next block waits for it."""
+        line, unfinished, to_skip = self._first_line, "", self._first_line - 1
+        for block in self._text.blocks():
+            if to_skip:
+                *skipped, block = block.split("\n", to_skip)
+                to_skip -= len(skipped)
+            text, width = self._dialect.tidied(unfinished + block), len(self.labels)
+            line_count = text.count("\n")
+            self._size_limits.check_shape(line + line_count, max(width, self._usual_count))
+            fields = split_fields(text, self._dialect, width, self._usual_count)
+            yield self._batch(text, fields, line)
+            finished = int(fields.line_counts.sum())
+            line += finished
+            unfinished = text.split("\n", finished)[-1] if finished < line_count else ""
+            if len(unfinished) > limits.RECORD_CHARACTERS:
+                break
+        if unfinished:
+            raise InputError(
+                f"the quote opened on line {line:,} is never closed. The file may be cut short;"
+                " if its quotes are part of the text, give --quote none."
+            )
+
+    def _batch(self, text: str, fields: Fields, first_line: int) -> Batch:
+        columns, field_counts, line_counts, has_surplus = fields
+        starts = np.cumsum(line_counts) - line_counts
+        if not self._trusts_quotes and (line_counts > 1).any():
+            self._refuse_stray_quotes(text.split("\n"), starts, line_counts, first_line)
+        places = first_line + starts
+        is_ragged = has_surplus | (field_counts < len(columns))
+        empty = empty_rows(columns, len(starts))
+        empty = empty[~has_surplus[empty]]
+        is_ragged[empty] = False
+        ragged = np.column_stack([places[is_ragged], field_counts[is_ragged]]).tolist()
+        emptiness = None
+        if len(empty):
+            lines = text.split("\n")
+            is_blank = np.array([not lines[start].strip(" ") for start in starts[empty].tolist()])
+            emptiness = np.zeros(len(starts), np.int8)
+            emptiness[empty] = np.where(is_blank, Emptiness.BLANK, Emptiness.DELIMITED)
+            if len(columns) > 1 and is_blank.any():  # a record would have its delimiters
+                is_row = emptiness != Emptiness.BLANK
+                columns = [column.filter(is_row) for column in columns]
+                places, emptiness = places[is_row], emptiness[is_row]
+        return Batch(len(places), dict(enumerate(columns)), {}, places, emptiness, ragged)
+
+    def _refuse_stray_quotes(
+        self, lines: list[str], starts: Ints, line_counts: Ints, first_line: int
+    ) -> None:
+        """Refuse a row of several lines that a stray quote has made.
+
+        Such a quote swallows the rows up to the next one. If that is at the end of a field, as an
+        inch mark is, only this gives it away: every cell of several lines is made of whole rows.
+        """
+        spans = np.column_stack([starts, starts + line_counts])[line_counts > 1].tolist()
+        long_rows = {start: lines[start:stop] for start, stop in spans}
+        stray = [
+            start
+            for start, row in long_rows.items()
+            if self._dialect.has_text_after_a_quote("\n".join(row))
+        ]
+        if not stray and all(map(self._are_rows, long_rows.values())):
+            stray = list(long_rows)
+        if stray:
+            swallowed = len(long_rows[stray[0]]) - 1
+            raise InputError(
+                f"a stray quote on line {first_line + stray[0]:,} swallows the next {swallowed:,}"
+                " lines. Give --quote none if quotes are part of the text, or --quote '\"' if that"
+                " is one row."
+            )
+
+    def _are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether, read without quotes, most lines are whole rows, with numbers in the same places."""
+        rows = [line.split(self._dialect.delimiter) for line in lines]
+        whole = [row for row in rows if len(row) == self._usual_count]
+        if self._usual_count == 1:  # any line is a whole row
+            whole = [row for row in whole if cell_kind(row[0]) in ("number", "date")]
+        if 2 * len(whole) <= len(rows):
+            return False
+        unquoted = (cells for cells in zip(*whole[:2], strict=True) if '"' not in "".join(cells))
+        kinds = [set(map(cell_kind, cells)) - {None} for cells in unquoted]
+        return len(whole) > 2 or all(len(found) <= 1 for found in kinds)
 
 
-def _checked_delimiter(delimiter: str) -> str:
-    if delimiter in ("tab", "\\t"):
-        return "\t"
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\n':
-        raise InputError("the delimiter must be one character, or `tab`.")
-    return delimiter
+def _dialect(head: str, options: ReadOptions) -> Dialect:
+    quote = None if options.quote == "none" else options.quote or '"'
+    if options.delimiter is not None:
+        delimiter = _NAMED_DELIMITERS.get(options.delimiter, options.delimiter)
+        return Dialect(delimiter, quote, is_aligned=options.delimiter == "space")
+    above = options.header - 1 if isinstance(options.header, int) else 0
+    lines = head.split("\n", above + HEAD_ROWS)[above:-1]
+    # The last lines are the least likely to be a title.
+    return Dialect(_detect_delimiter([line for line in lines if line.strip()]), quote)
 
 
-def _detect_delimiter(head: list[str]) -> str:
-    lines = [line for line in head if line.strip()][:HEAD_ROWS]
+def _detect_delimiter(lines: list[str]) -> str:
+    if any('"' in line for line in lines):  # the detector must see each quote open
+        lines = lines[:_SNIFFED_LINES]
+    lines = lines[-_SNIFFED_LINES:]
     sample = "\n".join(lines)[:_SNIFFED_CHARACTERS]
     candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    if not candidates:
+        return ","
     if len(candidates) == 1 and all(candidates[0] in line for line in lines):
         return candidates[0]
     from clevercsv import Detector
 
-    dialect = Detector().detect(sample, delimiters=_DELIMITERS)
+    dialect: Any = Detector().detect(sample, delimiters=_DELIMITERS)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _header_and_width(head: list[str], delimiter: str) -> tuple[Sequence[str], int, int]:
-    """The header's cells, the line on which it ends, and the usual number of fields below it."""
-    reader = csv.reader(
-        (line + "\n" for line in head), delimiter=delimiter, skipinitialspace=delimiter != " "
-    )
-    rows, last_lines = zip(
-        *((row, reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True
-    )
-    position = find_header(rows)
-    header = rows[position]
-    widths = Counter(len(row) for row in rows[position + 1 :] if filled_width(row))
-    width = len(header)
-    if widths and len(header) > 1:
-        width = max(widths, key=lambda one: widths[one])
-    if max(width, len(header)) > limits.COLUMNS:
-        raise InputError(f"it has more than the limit of {limits.COLUMNS:,} columns.")
-    return header, last_lines[position], width
-
-
-def _check_quotes(text: str, delimiter: str, starts: Ints, line_counts: Ints) -> None:
-    """Refuse a row of several lines that a stray quote has made.
-
-    Such a quote swallows the rows up to the next one, which is seldom at the end of a field.
-    """
-    is_multiline = line_counts > 1
-    if not is_multiline.any():
-        return
-    lines = text.split("\n")
-    for start, count in zip(
-        starts[is_multiline].tolist(), line_counts[is_multiline].tolist(), strict=True
-    ):
-        row = "\n".join(lines[start : start + count])
-        try:
-            next(csv.reader([row], delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            raise InputError(
-                f"a stray quote on line {start + 1:,} swallows the next {count - 1:,} lines."
-            ) from None
-
-
-def _parse(
-    text: str, start: int, delimiter: str, width: int, header_width: int
-) -> tuple[list[Any], Ints, Ints]:
-    """Split the text from the character `start` on, with the sentinel row added.
-
-    Gives the columns of text, each row's number of fields, and each row's number of lines.
-    """
-    has_quotes = text.find('"', start) >= 0
-    final_newline = "" if text.endswith("\n") else "\n"
-    preamble = text[:start]
-    if start > len(text):  # the header is the last line
-        preamble += final_newline
-    offset = len(preamble.encode())
-    content = f"{text}{final_newline}{_SENTINEL}{delimiter * (width - 1)}\n".encode()
-    if has_quotes and f'{delimiter} "' in text:  # Arrow allows no space before a quote
-        content, offset = _requoted(content[offset:].decode(), delimiter).encode(), 0
-    table, ragged_rows = _parse_with_arrow(content, offset, delimiter, width, has_quotes)
-    columns = list(table.columns)
-    field_counts = np.full(len(table) + len(ragged_rows), width)
-    if ragged_rows or header_width > width:
-        blank = pa.chunked_array([pa.repeat("", len(table))])
-        columns += [blank for _ in range(width, header_width)]
-        if ragged_rows:
-            columns = _with_ragged_rows([*columns, blank], ragged_rows, delimiter, field_counts)
-    line_counts = np.ones(len(field_counts), int)
-    if has_quotes and content.count(b"\n", offset) != len(field_counts):
-        for column in columns:
-            line_counts += np.asarray(pc.count_substring(column, "\n"))
-    return columns, field_counts, line_counts
-
-
-def _parse_with_arrow(
-    content: bytes, offset: int, delimiter: str, width: int, has_quotes: bool
-) -> tuple[Any, dict[int, str]]:
-    """An Arrow table of the rows that have `width` fields, and the text of the others by position."""
-    names = [str(position) for position in range(width)]
-    ragged_rows: dict[int, str] = {}
-
-    def set_aside(row: Any) -> str:
-        ragged_rows[row.number - 1] = row.text
-        return "skip"
-
-    def parse(in_parallel: bool) -> Any:
-        block_size = max(_MIN_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[offset:]),
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                use_threads=in_parallel,
-                block_size=block_size if in_parallel else len(content) + 1,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=None if in_parallel else set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
-
-    try:
-        table = parse(in_parallel=True)
-    except pa.ArrowInvalid:  # only on one thread can Arrow tell where the ragged rows are
-        table = parse(in_parallel=False)
-    return table, ragged_rows
-
-
-def _requoted(text: str, delimiter: str) -> str:
-    """The same rows, without spaces before their fields."""
-    rewritten = io.StringIO()
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    csv.writer(rewritten, delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return rewritten.getvalue()
-
-
-def _with_ragged_rows(
-    columns: list[Any], ragged_rows: dict[int, str], delimiter: str, field_counts: Ints
-) -> list[Any]:
-    """Put the ragged rows back in their places, and write their widths into `field_counts`.
-
-    Short rows are padded with blanks, and the last column takes the surplus of long ones.
-    """
-    last = len(columns) - 1
-    rows = [next(csv.reader([text], delimiter=delimiter), []) for text in ragged_rows.values()]
-    positions = np.array(list(ragged_rows))
-    field_counts[positions] = [len(row) for row in rows]
-    padded = [[*row[:last], *[""] * (last - len(row)), "".join(row[last:])] for row in rows]
-    regular_positions = np.delete(np.arange(len(field_counts)), positions)
-    order = np.argsort(np.concatenate([regular_positions, positions]))
-    return [
-        pa.chunked_array([*column.chunks, pa.array(cells, pa.string())]).take(order)
-        for column, cells in zip(columns, zip(*padded, strict=True), strict=True)
-    ]
+def _refuse_rare_delimiter(lines: Sequence[str]) -> None:
+    """Refuse one column of text that something else splits into columns, one of them numbers."""
+    for option, delimiter in _RARE_DELIMITERS.items():
+        rows = [line.split(delimiter) for line in lines if cell_kind(line) == "text"]
+        for count, agreeing in Counter(map(len, rows)).most_common(1):
+            columns = zip(*(row for row in rows if len(row) == count), strict=True)
+            is_table = count > 1 and agreeing >= max(2, _AGREEING_LINES * len(lines))
+            if is_table and any(cell_kind(cells[-1]) == "number" for cells in columns):
+                raise InputError(
+                    f"it may be one column of text, or {count:,} columns. Give --delimiter {option}"
+                    " to split them, or --delimiter , to keep one."
+                )

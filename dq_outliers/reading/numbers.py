@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
+from collections import Counter
 from typing import Any
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers.engines.notes import Ambiguity
 from dq_outliers.engines.text import NUMBER_PATTERN, matches_regex
-from dq_outliers.numerics.arrays import Ints
+from dq_outliers.numerics.arrays import Bools, Ints
+from dq_outliers.reading.survey import NumberSurvey
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 """The spaces and apostrophes that may separate thousands."""
 _THOUSANDS_SEPARATOR = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 """For each decimal mark, a pattern for the separators that go with it."""
-_UNIT_SYMBOLS = "$\u20ac\u00a3\u00a5%"
+_SIGNS = "$\u20ac\u00a3\u00a5%"
+_ONE_SIGN = f"[{_SPACES}]*[{_SIGNS}][{_SPACES}]*"
 _IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"
-_IDENTIFIER = r"^(0\d+|\d{20,})$"
-"""Digits with a leading zero, or too many for a 64-bit integer."""
-_INTEGER = r"^-?\d{1,19}$"
+_WHOLE = r"^[-+]?\d+$"
+_ZERO_PADDED = r"^0\d+$"
+_ZERO = r"^[-+]?[0.,]+$"
+EXPONENT_LIKE_CODE = r"^\d+[eE]\d+$"
+"""Programs give an exponent a sign, or its number a point. Part numbers and hashes do neither."""
 _INFINITY = r"^[-+]?(?i:inf|infinity)$"
 _PLAIN_NUMBER = f"{NUMBER_PATTERN}|{_INFINITY}"
 _DIGITS_WITHOUT_WORDS = r"^[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?$"
@@ -31,11 +34,7 @@ _NEGATIVE_FORMS = [
     (r"^\(([\d.,' ]+)\)$|^([\d.,' ]*\d)-$", r"-\1\2"),
 ]
 """Replacements that turn a typographic minus, `(5)` and `5-` into `-5`."""
-_IP_ADDRESS_SHARE = 0.5
-"""Above this share of such strings, a column holds IP addresses.
-
-Lower would turn amounts such as 1.200.100.250 into text; higher would read addresses as amounts.
-"""
+_LARGEST_INTEGER = str(2**63 - 1)
 
 
 def _number_pattern(decimal: str) -> str:
@@ -53,73 +52,98 @@ def may_have_decimal_comma(text: str) -> bool:
     return bool(re.match(_NUMBER[","], text))
 
 
+def looks_like_number(text: str) -> bool:
+    """Whether one cell is a number in any spelling."""
+    for pattern, replacement in [(_ONE_SIGN, ""), *_NEGATIVE_FORMS]:
+        text = re.sub(pattern, replacement, text, count=1)
+    return any(re.match(pattern, text) for pattern in _NUMBER.values())
+
+
 class NumberParser:
     """Tells which strings of a column look like numbers, and parses them.
 
-    `text` is an Arrow array of the distinct strings, and `counts` says how many cells hold each.
+    `text` is an Arrow array of distinct strings, and `counts` says how many cells hold each.
     """
 
     def __init__(self, text: Any, counts: Ints) -> None:
         is_plain = matches_regex(text, _PLAIN_NUMBER)
         self._has_formatting = matches_regex(text.filter(~is_plain), _DIGITS_WITHOUT_WORDS).any()
+        self._with_sign: dict[str, Bools] = {}
         if self._has_formatting:
-            text = _without_symbols(text, counts)
+            signed = {sign: np.asarray(pc.match_substring(text, sign)) for sign in _SIGNS}
+            self._with_sign = {sign: found for sign, found in signed.items() if found.any()}
+            text = pc.replace_substring_regex(text, _ONE_SIGN, "", max_replacements=1)
+            for pattern, replacement in _NEGATIVE_FORMS:
+                text = pc.replace_substring_regex(text, pattern, replacement)
             with_point = matches_regex(text, _NUMBER["."])
             with_comma = matches_regex(text, _NUMBER[","])
         else:
             with_point = is_plain
             with_comma = is_plain & matches_regex(text, _NUMBER[","])
-        self._text = text
+        self._text, self._counts = text, counts
         self._valid_with = {".": with_point, ",": with_comma}
         self.matches = with_point | with_comma
         """Which strings are numbers with at least one of the decimal marks."""
-        votes = {
-            ".": counts[with_point & ~with_comma].sum(),
-            ",": counts[with_comma & ~with_point].sum(),
-        }
-        self.decimal = max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
-        """The decimal mark, or None if every number can be read with both."""
+        self._is_whole = matches_regex(text, _WHOLE)
+        self._is_code_like = self.matches & matches_regex(text, EXPONENT_LIKE_CODE)
+        self._is_code_like |= self._is_whole & _is_past_64_bits(text)
 
-    def are_identifiers(self) -> bool:
-        """Whether the strings are codes or IP addresses, which must stay text."""
-        if self.decimal is None and matches_regex(self._text, _IDENTIFIER).any():
-            return True
-        return bool(
-            self._has_formatting
-            and matches_regex(self._text, _IP_ADDRESS).mean() > _IP_ADDRESS_SHARE
+    def survey(self) -> NumberSurvey:
+        """The counts from which the column's type and decimal mark are decided."""
+        text, with_point, with_comma = self._text, *self._valid_with.values()
+
+        def count(found: Bools) -> int:
+            return int(self._counts[found & self.matches].sum())
+
+        holding = {
+            mark: text.filter(self.matches & np.asarray(pc.match_substring(text, mark)))
+            for mark in ".,"
+        }
+        lengths = pc.min_max(pc.binary_length(text.filter(self._is_whole))).as_py()
+        signs = {sign: count(self._has_sign(sign)) for sign in ["", *self._with_sign]}
+        if self._with_sign:
+            signs[""] = count(self._has_sign("") & ~matches_regex(text, _ZERO))
+        return NumberSurvey(
+            cells=count(self.matches),
+            most_distinct=int(self.matches.sum()),
+            only_with=Counter({".": count(~with_comma), ",": count(~with_point)}),
+            examples={mark: found[0].as_py() for mark, found in holding.items() if len(found)},
+            signs=Counter(signs),
+            zero_padded=count(matches_regex(text, _ZERO_PADDED)),
+            lengths=frozenset(filter(None, lengths.values())),
+            code_like=count(self._is_code_like),
+            addresses=count(matches_regex(text, _IP_ADDRESS)) if self._has_formatting else 0,
         )
 
-    def ambiguity(self, semicolon_delimited: bool) -> Ambiguity | None:
-        """An example of a string whose value depends on the decimal mark, if any.
+    def parse(self, decimal: str, sign: str, is_whole: bool) -> Any:
+        """An Arrow array of each string's value or null. They are integers if all of them can be.
 
-        1,234 is always ambiguous. So is 1.234 among semicolons, which go with decimal commas.
+        A string with another `sign` than the column's has no value, as it would be in other units.
+        Nor has one that looks like a code, in a column that otherwise `is_whole`.
         """
-        marks = "[.,]" if semicolon_delimited else ","
-        ambiguous = self._text.filter(self.matches & matches_regex(self._text, marks))
-        if not len(ambiguous):
-            return None
-        return Ambiguity("decimal", ambiguous[0].as_py())
-
-    def parse(self, decimal: str) -> pd.Series:
-        """The value of each string, or a missing value. They are integers if all of them can be."""
-        is_valid = self._valid_with[decimal]
+        is_valid = self._has_sign(sign)
+        if sign:
+            is_valid = is_valid | (self._has_sign("") & matches_regex(self._text, _ZERO))
+        is_valid = is_valid & self._valid_with[decimal] & ~(self._is_code_like & is_whole)
         text = pc.if_else(is_valid, self._text, None)
         if self._has_formatting or decimal != ".":
             text = pc.replace_substring_regex(text, _THOUSANDS_SEPARATOR[decimal], "")
             text = pc.replace_substring(text, ",", ".")
-        if matches_regex(text.filter(is_valid), _INTEGER).all():
-            with suppress(pa.ArrowInvalid):  # past 64 bits
-                integers = text.cast(pa.int64())
-                return integers.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-        return text.cast(pa.float64()).to_pandas()
+        valid = text.filter(is_valid)
+        if matches_regex(valid, _WHOLE).all() and not _is_past_64_bits(valid).any():
+            return pc.utf8_ltrim(text, "+").cast(pa.int64())
+        return text.cast(pa.float64())
+
+    def _has_sign(self, sign: str) -> Bools:
+        none = np.zeros(len(self._text), bool)
+        if sign:
+            return self._with_sign.get(sign, none)
+        return np.asarray(~np.any([none, *self._with_sign.values()], axis=0))
 
 
-def _without_symbols(text: Any, counts: Ints) -> Any:
-    """Drop the most frequent currency or percent symbol, and write negatives with a minus.
-
-    Other symbols stay, since they would mean other units.
-    """
-    symbol = max(_UNIT_SYMBOLS, key=lambda one: counts[matches_regex(text, f"[{one}]")].sum())
-    for pattern, replacement in [(f"[{_SPACES}]*[{symbol}][{_SPACES}]*", ""), *_NEGATIVE_FORMS]:
-        text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
+def _is_past_64_bits(text: Any) -> Bools:
+    """For whole numbers. Digits of equal length compare as their numbers do."""
+    digits = pc.utf8_ltrim(text, "+-0")
+    extra = np.asarray(pc.binary_length(digits)) - len(_LARGEST_INTEGER)
+    is_past: Bools = (extra > 0) | ((extra == 0) & np.asarray(pc.greater(digits, _LARGEST_INTEGER)))
+    return is_past

@@ -7,6 +7,7 @@ way is left to the parsers, so both paths give the same result.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,20 +15,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_outliers.reading.dates import GUESSED_ORDERS
+from dq_outliers.reading.markers import USUAL_MARKERS, Markers
 from dq_outliers.reading.numbers import may_have_decimal_comma
+from dq_outliers.reading.survey import DateSurvey, NumberSurvey, Survey
 
-MISSING_TOKENS = [
-    *("", "na", "n/a", "n.a.", "#n/a", "nan", "-nan"),
-    *("null", "(null)", "<na>", "nat", "\\n"),
-]
-"""What stands for a missing value in any column, in lower case."""
-
-_CASED_MISSING_TOKENS = {"NaN", "NaT", *MISSING_TOKENS, *map(str.upper, MISSING_TOKENS)}
 _PILOT_SAMPLE_CELLS = 50
 """How many cells decide whether a cast is tried.
 
 More would spare a few casts that fail, but these cells are inspected in Python.
 """
+_DISTINCT_SAMPLE_CELLS = 1000
+"""The cells among which distinct values are counted. A type only needs to show a few dozen."""
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[\d.]+)?(?P<zone>Z|[-+][\d:]+)?)?")
 _LENGTHS_WITHOUT_MINUTES = {len("2026-03-25 10"), len("2026-03-25 10Z")}
 _INTEGER_BYTES = b"-0123456789"
@@ -35,66 +34,89 @@ _FLOAT_ONLY_BYTES = b".eE+"
 _LONG_EXPONENT = r"[eE][-+]?\d{4}"
 
 
-class PlainColumn(NamedTuple):
-    """A column that Arrow has cast to numbers or timestamps."""
+class PlainCells(NamedTuple):
+    """A column of a batch that is all numbers or all timestamps, missing values aside."""
 
     values: Any
-    has_decimal_point: bool = False
-    """Whether its numbers prove that the decimal mark is a point."""
+    with_decimal_point: int = 0
+    """About how many cells prove that the decimal mark is a point."""
+
+    def survey(self) -> Survey:
+        """The counts that the parsers would give, as far as they bear on the column's type."""
+        values = self.values
+        count = len(values) - values.null_count
+        distinct = len(pc.unique(values[:_DISTINCT_SAMPLE_CELLS]))
+        if pa.types.is_timestamp(values.type):
+            valid = Counter(dict.fromkeys([*GUESSED_ORDERS, "ymd"], count))
+            dates = DateSurvey(valid, distinct, with_zone=count if values.type.tz else 0)
+            return Survey(count, count, dates=dates)
+        ends = pc.min_max(values).as_py().values() if pa.types.is_integer(values.type) else []
+        numbers = NumberSurvey(
+            count,
+            distinct,
+            Counter({".": self.with_decimal_point}),
+            signs=Counter({"": count}),
+            lengths=frozenset(len(str(end)) for end in ends),
+        )
+        return Survey(count, count, numbers=numbers)
 
 
-def as_plain(column: Any, decimal: str | None) -> PlainColumn | None:
+def as_plain(column: Any, markers: Markers) -> PlainCells | None:
     """Cast a chunked Arrow column of text to numbers or dates, or give None if it holds more."""
-    pilot_sample = _first_values(column) or _first_values(pc.unique(column))
+    pilot_sample = _first_values(column, markers) or _first_values(pc.unique(column), markers)
     if not pilot_sample:
         return None
     with suppress(pa.ArrowInvalid):  # a cell past the pilot sample is something else
         if date := _ISO_DATE.fullmatch(pilot_sample[0]):
-            return _cast_to_dates(column, has_time_zone=bool(date["zone"]))
+            return _cast_to_dates(_without(markers, column), has_time_zone=bool(date["zone"]))
         if not "".join(pilot_sample).encode().translate(None, _INTEGER_BYTES + _FLOAT_ONLY_BYTES):
-            return _cast_to_numbers(column, pilot_sample, decimal)
+            return _cast_to_numbers(column, pilot_sample, markers)
     return None
 
 
-def _first_values(column: Any) -> list[str]:
+def _first_values(column: Any, markers: Markers) -> list[str]:
     cells = column[:_PILOT_SAMPLE_CELLS].to_pylist()
-    return [cell for cell in cells if cell not in _CASED_MISSING_TOKENS]
+    return [cell for cell in cells if cell not in markers.common_spellings]
 
 
-def _cast_to_dates(column: Any, has_time_zone: bool) -> PlainColumn | None:
-    column = _missing_to_null(column, has_words=True)
+def _cast_to_dates(column: Any, has_time_zone: bool) -> PlainCells | None:
     # Arrow would take a date that is cut short after the hour for a whole one.
     if _LENGTHS_WITHOUT_MINUTES & set(pc.unique(pc.binary_length(column)).to_pylist()):
         return None
-    return PlainColumn(column.cast(pa.timestamp("us", "UTC" if has_time_zone else None)))
+    return PlainCells(column.cast(pa.timestamp("us", "UTC" if has_time_zone else None)))
 
 
-def _cast_to_numbers(
-    column: Any, pilot_sample: list[str], decimal: str | None
-) -> PlainColumn | None:
-    non_integer_bytes, has_leading_zeros = _scan_bytes(column)
-    has_words = bool(non_integer_bytes - set(_FLOAT_ONLY_BYTES))
-    column = _missing_to_null(column, has_words)
-    if has_words:
-        non_integer_bytes, _ = _scan_bytes(column.drop_null())
-    if not non_integer_bytes and not has_leading_zeros:
-        return PlainColumn(column.cast(pa.int64()))
-    has_other_text = bool(non_integer_bytes - set(_FLOAT_ONLY_BYTES))
-    if decimal == "," or has_other_text or all(map(may_have_decimal_comma, pilot_sample)):
+def _cast_to_numbers(column: Any, pilot_sample: list[str], markers: Markers) -> PlainCells | None:
+    found = _scan_bytes(column)
+    if found.has_words or markers is not USUAL_MARKERS:
+        column = _without(markers, column)
+        found = _scan_bytes(column.drop_null())
+    else:  # of the usual markers, only the empty cell is left
+        column = _as_null(pc.equal(pc.binary_length(column), 0), column)
+    if not found.non_integer_bytes and not found.has_leading_zeros:
+        return PlainCells(column.cast(pa.int64()))
+    if found.has_words or not found.points or all(map(may_have_decimal_comma, pilot_sample)):
         return None
-    has_exponents = bool(non_integer_bytes & set(b"eE"))
+    has_exponents = bool(found.non_integer_bytes & set(b"eE"))
     if has_exponents and pc.any(pc.match_substring_regex(column, _LONG_EXPONENT)).as_py():
         return None  # a code such as 12E3456, which Arrow would read as infinity
-    return PlainColumn(column.cast(pa.float64()), has_decimal_point=True)
+    return PlainCells(column.cast(pa.float64()), found.points)
 
 
-def _scan_bytes(column: Any) -> tuple[set[int], bool]:
-    """Which bytes occur that no integer has, and whether an integer has a leading zero.
+class _Bytes(NamedTuple):
+    non_integer_bytes: set[int]
+    """Of those that no float has either, one for each chunk."""
+    points: int
+    has_leading_zeros: bool
 
-    Of the bytes that no float has either, one for each chunk is reported.
-    """
+    @property
+    def has_words(self) -> bool:
+        return bool(self.non_integer_bytes - set(_FLOAT_ONLY_BYTES))
+
+
+def _scan_bytes(column: Any) -> _Bytes:
     non_integer_bytes: set[int] = set()
-    has_leading_zeros = False
+    points, has_leading_zeros = 0, False
     for chunk in filter(len, column.chunks):
         _, offset_buffer, data_buffer = chunk.buffers()
         offsets = np.frombuffer(offset_buffer, np.int32, chunk.offset + len(chunk) + 1)
@@ -102,17 +124,18 @@ def _scan_bytes(column: Any) -> tuple[set[int], bool]:
         content = data_buffer[: offsets[-1]].to_pybytes()
         rest = content[offsets[0] :].translate(None, _INTEGER_BYTES)
         non_integer_bytes.update(byte for byte in _FLOAT_ONLY_BYTES if byte in rest)
-        non_integer_bytes.update(rest.translate(None, _FLOAT_ONLY_BYTES)[:1])
+        others = rest.translate(None, b".")
+        non_integer_bytes.update(others.translate(None, _FLOAT_ONLY_BYTES)[:1])
+        points += len(rest) - len(others)
         if b"." not in rest:
             first_bytes = np.frombuffer(content, np.uint8)[offsets[:-1][np.diff(offsets) > 1]]
             has_leading_zeros |= bool((first_bytes == ord("0")).any())
-    return non_integer_bytes, has_leading_zeros
+    return _Bytes(non_integer_bytes, points, has_leading_zeros)
 
 
-def _missing_to_null(column: Any, has_words: bool) -> Any:
-    """Make the missing values null. Where there are no words, only empty cells can be missing."""
-    if has_words:
-        is_missing = pc.is_in(column, pa.array(_CASED_MISSING_TOKENS))
-    else:
-        is_missing = pc.equal(pc.binary_length(column), 0)
+def _without(markers: Markers, column: Any) -> Any:
+    return _as_null(pc.is_in(column, pa.array(markers.common_spellings, pa.string())), column)
+
+
+def _as_null(is_missing: Any, column: Any) -> Any:
     return pc.if_else(is_missing, None, column) if pc.any(is_missing).as_py() else column

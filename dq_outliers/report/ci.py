@@ -58,7 +58,7 @@ def as_markdown(record: Record) -> str:
     """A Markdown summary: the verdict, then a bullet for each incident and accepted finding."""
     outline = Outline(record)
     heading = f"## {_EMOJI[record['status']]} {_escaped(outline.title)}"
-    lines = [heading, "", f"{outline.tally}.", ""]
+    lines = [heading, "", _escaped(" ".join([f"{outline.tally}.", *outline.notes])), ""]
     findings = [(one["status"], one["lead"], one["also"]) for one in outline.incidents]
     findings += [(result["status"], result, "") for result in outline.unjudged]
     for status, result, related in findings[:_MAX_LISTED_FINDINGS]:

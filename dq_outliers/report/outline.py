@@ -36,7 +36,9 @@ class Outline:
     Attributes:
         counts: How many results have each status that occurs.
         title: The suite's name and verdict, such as "orders failed".
-        tally: The counts as a phrase, such as "3 checks on 600 rows: 1 failed, 2 passed".
+        tally: The counts as a phrase, such as "3 checks on 600 rows: 1 failed, 2 passed". It
+            goes on to name any column that suited no rule, and any rule that did not apply.
+        notes: Sentences about what was left out or changed on the way.
         incidents: The record's incidents. Each gains its first result (`lead`), the rest
             (`others`), a sentence about those (`also`), and its first results that have a chart
             (`pictured`) and example rows (`listed`).
@@ -56,6 +58,13 @@ class Outline:
             f"{wording.counted(len(results), 'check')} on"
             f" {wording.counted(record['row_count'], 'row')}: {tally}"
         )
+        left_out = record.get("left_out", {})
+        if columns := left_out.get("columns"):
+            their = wording.agreeing(len(columns), "its", "their")
+            self.tally += f". Values not judged, for {their} type: {wording.names(columns)}"
+        if rules := left_out.get("rules"):
+            self.tally += f". Did not apply, as the rows have no order: {wording.listed(rules)}"
+        self.notes: list[str] = record.get("notes", [])
         self.incidents = [_with_results(incident, results) for incident in record["incidents"]]
         in_incidents = {place for incident in record["incidents"] for place in incident["results"]}
         self.unjudged = [

@@ -32,6 +32,8 @@ def lines(record: Record, docs: Path | None = None) -> Iterator[tuple[str, str]]
         yield "", f"And {wording.counted(omitted, 'more finding')}."
     for result in outline.accepted[:_MAX_LISTED_FINDINGS]:
         yield "", f"Accepted until {result['accepted']['until']}: {result['message']}"
+    for note in outline.notes:
+        yield "", note
     if docs:
         yield "", f"Data docs: {wording.printable(str(docs))}"
 

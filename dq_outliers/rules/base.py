@@ -23,7 +23,7 @@ from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.options import Names, Share, Value, Where, conditions
 from dq_outliers.status import Status
 
-ExecutionMode = Literal["pushdown", "sample", "fetch_ordered", "fetch"]
+ExecutionMode = Literal["pushdown", "sample", "stretches", "fetch_ordered", "fetch"]
 """Where a rule does its work on a table that is not in memory. docs/engines.md explains each."""
 
 _CLOSE_MATCH = 0.8
@@ -168,13 +168,20 @@ class Rule(Value):
             )
         needed = " or ".join(plural for one, plural in PLURALS.items() if one in self.accepts)
         reason = f"{wording.named(name)} holds {PLURALS[kind]}, not {needed}."
-        return NotApplicable(reason) if self.columns is None else PreconditionFailed(reason, name)
+        if self.columns is None:
+            return NotApplicable(reason, "type")
+        return PreconditionFailed(reason, name)
 
-    def _with_mismatches(self, finding: Finding, table: Table, names: Sequence[str]) -> Finding:
-        if self.accepts <= ORDERED and finding.verdict != "skip":
-            finding.caveats += [
-                f"{text}." for name in names if (text := describe_mismatches(table, name))
-            ]
+    def _with_mismatches(
+        self, judge: Callable[[], Finding], table: Table, names: Sequence[str]
+    ) -> Finding:
+        # Asked first, or an engine would start the rule again, and refit it, for their answers.
+        described = partial(describe_mismatches, table)
+        mismatches = table.each(described, names) if self.accepts <= ORDERED else []
+        finding = judge()
+        finding.examined = names
+        if finding.verdict != "skip":
+            finding.caveats += [f"{text}." for text in mismatches if text]
         return finding
 
 
@@ -194,7 +201,7 @@ class ColumnRule(Rule):
         rows = self.scope(table)
         if reason := self.why_unsuitable(table, name):
             raise reason
-        return self._with_mismatches(self.judge(rows, name), rows, [name])
+        return self._with_mismatches(partial(self.judge, rows, name), rows, [name])
 
 
 class TableRule(Rule):
@@ -226,7 +233,8 @@ class TableRule(Rule):
         if len(usable) >= self.fewest_columns or not (tasks and self.columns):
             tasks.append(Task(usable, partial(self._find, table, usable)))
         if skipped:
-            reason = NotApplicable(f"Left out, being of another type: {wording.names(skipped)}.")
+            message = f"Left out, being of another type: {wording.names(skipped)}."
+            reason = NotApplicable(message, "type")
             tasks.append(Task(skipped, partial(raise_as_finding, reason)))
         return tasks
 
@@ -237,7 +245,7 @@ class TableRule(Rule):
             raise (PreconditionFailed if self.columns else NotApplicable)(
                 f"This rule needs at least {needs}."
             )
-        return self._with_mismatches(self.judge(rows, names), rows, names)
+        return self._with_mismatches(partial(self.judge, rows, names), rows, names)
 
 
 class GroupedRule(Rule):
@@ -305,8 +313,9 @@ def describe_mismatches(table: Table, name: str) -> str | None:
     if mismatches is None:
         return None
     row = int(mismatches.rows[0])
+    sign = f" with {table.notes.signs[name]}" if name in table.notes.signs else ""
     return (
-        f"{wording.named(name)} holds {PLURALS[table.type_of(name).kind]} except in"
+        f"{wording.named(name)} holds {PLURALS[table.type_of(name).kind]}{sign} except in"
         f" {wording.counted(mismatches.count, 'cell')},"
         f" such as {wording.cell(mismatches.source.column(name).cell(row))}"
         f" in {mismatches.source.row_name(row)}"

@@ -65,6 +65,10 @@ class Finding:
     blame: Blame | None = None
     """Which of `columns` are at fault in each flagged row, if not all."""
     scores: Scores | None = None
+    examined: Sequence[str] = ()
+    """All the columns that were judged, where `columns` may be only those at fault."""
+    skipped_for: Literal["type", "table"] | None = None
+    """Whether it was the type of the columns, or the kind of table, that did not suit the rule."""
 
     @property
     def flagged(self) -> int:

@@ -56,7 +56,7 @@ def _finding(task: Task) -> Finding:
     except TooFew as reason:
         return Finding("unjudged", task.columns, str(reason))
     except NotApplicable as reason:
-        return Finding("skip", task.columns, str(reason))
+        return Finding("skip", task.columns, str(reason), skipped_for=reason.because_of)
     except InputError as reason:
         return Finding("error", task.columns, str(reason))
     except Exception as error:

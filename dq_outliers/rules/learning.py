@@ -143,7 +143,7 @@ def propose_if_kept(
 
 def replay(audit: Rule, table: Table) -> dict[str, Any] | None:
     """The evidence if the start of a batch breaches an audit, for a summary. Otherwise None."""
-    rows = table.sample(table.names)
+    rows = next(table.stretches(table.names)) if table.has_order else table.sample(table.names)
     if rows.row_count > _REPLAYED_ROWS:
         rows = rows.take(np.arange(_REPLAYED_ROWS))
     breaches = (found for _, found in judge([audit], rows) if audit.status(found) == "fail")
@@ -165,7 +165,7 @@ class OrderedReplay(Statistic[dict[str, Any] | None]):
 
     def if_possible(self, table: Table) -> list[Statistic[Any]]:
         """This statistic, if a batch has an order and enough rows for it."""
-        return [self] if table.local and table.row_count >= FEWEST_VALUES else []
+        return [self] if table.has_order and table.row_count >= FEWEST_VALUES else []
 
 
 def learned_rules() -> list[type[LearnedRule]]:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from dq_outliers.errors import SuiteError
 from dq_outliers.files import FilePath, write_atomically
+from dq_outliers.reading.options import ReadOptions
 from dq_outliers.rules.audits.file_structure import FileStructure
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import parse_rule
@@ -31,6 +32,7 @@ class Suite:
         max_rows: How many flagged rows a result lists.
         redact: Whether to keep cell values out of every output.
         accept: Known findings, which pass until their date.
+        read: The options of `dq.read` with which `read` and the command line open a file.
 
     Raises:
         SuiteError: If a rule or a setting is written wrongly.
@@ -45,13 +47,14 @@ class Suite:
         max_rows: int = 100,
         redact: bool = False,
         accept: Sequence[Accepted | Mapping[str, Any]] = (),
+        read: ReadOptions | Mapping[str, Any] | None = None,
     ) -> None:
         given = {"name": name, "key": key, "max_rows": max_rows, "redact": redact, "accept": accept}
         try:
             self.rules: tuple[Rule, ...] = tuple(
                 map(parse_rule, [rules] if isinstance(rules, Rule) else rules)
             )
-            self.settings = Settings.model_validate(given)
+            self.settings = Settings.model_validate({**given, "read": read or {}})
         except ValidationError as error:
             raise SuiteError(explain_mistake(error)[1]) from None
         except ValueError as error:
@@ -71,11 +74,25 @@ class Suite:
 
         Args:
             rules: The rules of the copy. Default: the same.
-            **settings: Any of `name`, `key`, `max_rows`, `redact` and `accept`.
+            **settings: Any of `name`, `key`, `max_rows`, `redact`, `accept` and `read`.
         """
         suite = Suite(self.rules if rules is None else rules, **{**dict(self.settings), **settings})
         suite.comments = dict(self.comments) if rules is None else {}
         return suite
+
+    def read(self, path: Any, **options: Any) -> Any:
+        """Open a file as the command line would: with the suite's options, and streamed if large.
+
+        Args:
+            path: As for `dq.read`.
+            **options: Options of `dq.read`, which take the place of the suite's.
+
+        Returns:
+            A pandas frame or, for a file past the limits of memory, what `dq.scan` gives.
+        """
+        from dq_outliers.reading.files import read_or_scan
+
+        return read_or_scan(path, **self.settings.read.overridden(options).given())
 
     def validate(
         self, data: Any, *, keep: Collection[Extra] = (), progress: Progress | None = None

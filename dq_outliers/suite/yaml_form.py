@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from dq_outliers import limits, wording
 from dq_outliers.errors import InputError, SuiteError
-from dq_outliers.files import FilePath, decode_text
+from dq_outliers.files import FilePath, encoding_of
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import catalog, parse_rule
 from dq_outliers.validation.mistakes import Place, explain_mistake
@@ -50,8 +50,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_data(self, data: Any) -> Any:
-        """Write 3.0 as 3."""
+        """Write 3.0 as 3, and escape what cannot be printed."""
         is_whole = isinstance(data, float) and data.is_integer() and abs(data) < _MAX_WHOLE_FLOAT
+        if isinstance(data, str) and not data.isprintable():
+            # In any other style YAML would fold a line break such as U+0085 into a space.
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
         return super().represent_data(int(data) if is_whole else data)
 
 
@@ -82,7 +85,7 @@ def load(path: FilePath) -> tuple[list[Rule], Settings]:
             raise SuiteError(
                 f"{path} is larger than the limit of {limits.SUITE_BYTES:,} bytes for a suite."
             )
-        return _parse(decode_text(content), Path(path))
+        return _parse(content.decode(encoding_of(content)), Path(path))
     except OSError as error:
         raise SuiteError(f"Cannot read the suite {path}: {error.strerror}.") from None
     except InputError as error:

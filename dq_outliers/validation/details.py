@@ -35,9 +35,8 @@ def make_run(
 ) -> Run:
     """The run of some outcomes on a table. Call it within `validating`."""
     results = detailed_results(outcomes, settings, keep)
-    return Run(
-        settings.name, table.row_count, results, profiles_for(table, results, settings, keep)
-    )
+    profiles = profiles_for(table, results, settings, keep)
+    return Run(settings.name, table.row_count, results, profiles, table.notes.remarks)
 
 
 def profiles_for(
@@ -110,7 +109,7 @@ def _examples(finding: Finding, redact: bool) -> dict[str, Any] | None:
     key = [name for name in names.key if name not in columns]
     cells = [source.column(name).cells(rows) for name in columns]
     return {
-        "noun": names.noun if names.positional else None,
+        "noun": names.noun if names.are_placed else None,
         "key": key,
         "columns": columns,
         "rows": [
@@ -134,7 +133,7 @@ def _flagged_rows(finding: Finding, redact: bool) -> FlaggedRows | None:
     return FlaggedRows(
         names.noun,
         list(names.key),
-        names.numbers(flags.rows).tolist() if names.positional else None,
+        names.numbers(flags.rows).tolist() if names.are_placed else None,
         at_fault,
         {name: source.column(name).cells(flags.rows) for name in shown if source.has(name)},
     )

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dq_outliers import wording
+from dq_outliers.reading.options import ReadOptions
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.catalog import catalog
 from dq_outliers.rules.options import Between
@@ -17,7 +18,11 @@ from dq_outliers.validation.settings import Accepted, Settings
 Place = tuple[str | int, ...]
 """The keys and list positions that lead to a value in nested options."""
 
-_NESTED_MODELS: dict[str | int, type[BaseModel]] = {"where": Between, "accept": Accepted}
+_NESTED_MODELS: dict[str | int, type[BaseModel]] = {
+    "where": Between,
+    "accept": Accepted,
+    "read": ReadOptions,
+}
 _OPTION_SIMILARITY, _CHOICE_SIMILARITY = 0.5, 0.4
 """How like a valid option or choice a word must be for "Did you mean".
 

@@ -17,6 +17,7 @@ from dq_outliers.numerics.arrays import Ints
 from dq_outliers.rules.base import Rule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.status import Status
+from dq_outliers.validation.coverage import coverage_of
 from dq_outliers.validation.result import Details, Result
 from dq_outliers.validation.settings import Settings
 from dq_outliers.validation.strict_json import jsonable
@@ -52,7 +53,8 @@ def result_of(
     else:
         sentences += finding.caveats
     flags = finding.flags
-    has_positions = flags is not None and flags.has_positions
+    names = flags.source.row_names if flags else None
+    placed = names.in_callers_table if names and names.are_placed else None
     listed = (
         flags.rows[flags.worst(settings.max_rows)] if flags and flags.count else np.zeros(0, int)
     )
@@ -63,8 +65,8 @@ def result_of(
         message=wording.printable(" ".join(sentences)),
         evaluated=int(finding.evaluated),
         flagged=finding.flagged,
-        rows=listed.tolist() if has_positions else [],
-        keys=_keys(flags.source.row_names, listed) if flags else [],
+        rows=placed(listed).tolist() if placed else [],
+        keys=_keys(names, listed) if names else [],
         evidence={} if settings.redact else jsonable(finding.evidence),
         cause=cause.sentence() if cause else None,
         diagnosis=jsonable(cause.facts()) if cause else None,
@@ -72,10 +74,11 @@ def result_of(
         details=Details(
             headline=wording.printable((explanations or sentences)[0]),
             is_explained=bool(explanations),
-            positions=flags.rows if flags and has_positions else None,
+            positions=placed(flags.rows) if flags and placed else None,
             precedence=rule.precedence,
             judges_shares=rule.judges_shares,
             assumes_normality=rule.assumes_normality,
+            coverage=coverage_of(finding, rule),
         ),
     )
     # Accepting what a rule finds does not excuse an absent column or an empty table.

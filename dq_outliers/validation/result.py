@@ -11,6 +11,7 @@ from dq_outliers.numerics.arrays import Ints
 from dq_outliers.rules.base import Precedence
 from dq_outliers.rules.charts import ChartData
 from dq_outliers.status import ALARMS, Status
+from dq_outliers.validation.coverage import Coverage
 
 
 class FlaggedRows(NamedTuple):
@@ -36,6 +37,7 @@ class Details:
     precedence: Precedence = Precedence.SYMPTOM
     judges_shares: bool = False
     assumes_normality: bool = False
+    coverage: Coverage = field(default_factory=Coverage)
     chart: ChartData | None = None
     examples: dict[str, Any] | None = None
     flagged_rows: FlaggedRows | None = None

@@ -19,6 +19,7 @@ from dq_outliers.files import FilePath
 from dq_outliers.numerics.arrays import Bools
 from dq_outliers.report.outline import RECORD_FORMAT
 from dq_outliers.status import Status, worst
+from dq_outliers.validation.coverage import left_out
 from dq_outliers.validation.incidents import Incident, columns_at_fault, incidents_among
 from dq_outliers.validation.profiles import Profiles, WholeProfiles
 from dq_outliers.validation.result import Result, is_shown
@@ -36,6 +37,7 @@ class Run:
         suite: The suite's name.
         row_count: How many rows the table had.
         results: A `Result` for each rule and column, in the suite's order.
+        notes: Sentences about what was left out or changed on the way, such as a file's title.
         docs: This run's page, once data docs are written.
     """
 
@@ -45,7 +47,9 @@ class Run:
         row_count: int,
         results: Sequence[Result],
         profiles: Profiles | None = None,
+        notes: Sequence[str] = (),
     ) -> None:
+        self.notes = list(notes)
         self.suite, self.row_count, self.results = suite, row_count, list(results)
         self.profiles = profiles or WholeProfiles()
         self.docs: Path | None = None
@@ -70,6 +74,8 @@ class Run:
             "row_count": self.row_count,
             "results": copy.deepcopy([result.to_dict() for result in self.results]),
             "incidents": [asdict(incident) for incident in self.incidents],
+            "left_out": left_out([(one.rule, one.details.coverage) for one in self.results]),
+            "notes": list(self.notes),
         }
 
     def record(self) -> dict[str, Any]:

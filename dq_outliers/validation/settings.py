@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from dq_outliers.reading.options import ReadOptions
 from dq_outliers.rules.catalog import rule_class
 from dq_outliers.rules.options import Names, Value
 
@@ -41,3 +42,4 @@ class Settings(Value):
     max_rows: int = Field(default=100, ge=0, description="How many flagged rows a result lists.")
     redact: bool = Field(default=False, description="Keep cell values out of every output.")
     accept: list[Accepted] = Field(default=[], description="Known findings.")
+    read: ReadOptions = Field(default=ReadOptions(), description="How to read a file.")

@@ -15,7 +15,14 @@ from dq_outliers.engines.memory.blocks import BLOCK, fill_blocks
 from dq_outliers.engines.memory.hashing import Hashes, text_hashes
 from dq_outliers.engines.memory.inference import TypedSeries, infer_type
 from dq_outliers.engines.text import arrow_strings, is_arrow_text
-from dq_outliers.engines.types import LARGE_INTEGER, ORDERED, ColumnType, Units, to_python
+from dq_outliers.engines.types import (
+    LARGE_INTEGER,
+    ORDERED,
+    TICKS_PER_SECOND,
+    ColumnType,
+    Units,
+    to_python,
+)
 from dq_outliers.numerics.arrays import (
     Bools,
     Floats,
@@ -27,7 +34,6 @@ from dq_outliers.numerics.arrays import (
 
 _FLOAT_INTEGER_LIMIT = 2**53
 """From here on, a 64-bit float cannot hold every integer."""
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 _ORIGIN_SAMPLE = 1001
 """Values whose median becomes the origin of large integers. More centre it better, and take longer."""
@@ -335,7 +341,10 @@ class _ColumnSubset(PandasColumn):
 def _seconds(times: NDArray[Any]) -> Floats:
     """A datetime64 or timedelta64 array as seconds, with NaN for NaT."""
     unit, _ = np.datetime_data(times.dtype)
-    seconds: Floats = times.view(np.int64) / _TICKS_PER_SECOND[unit]
+    ticks = times.view(np.int64)
+    if unit == "ns" and times.dtype.kind == "M":  # dates are judged to the microsecond
+        ticks, unit = ticks // 1000, "us"
+    seconds: Floats = ticks / TICKS_PER_SECOND[unit]
     seconds[np.isnat(times)] = np.nan
     return seconds
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
-from dq_outliers.engines.types import FLOAT32, ORDERED, ColumnType, Kind
+from dq_outliers.engines.types import FLOAT32, ORDERED, ColumnType, Kind, prevailing_kind
 from dq_outliers.numerics.arrays import Bools
 
 _KINDS_BY_CLASS: tuple[tuple[Any, Kind], ...] = (
@@ -24,12 +23,6 @@ _KINDS_BY_CLASS: tuple[tuple[Any, Kind], ...] = (
     (str | dt.time, "text"),
 )
 """The first match counts, because `bool` and `np.timedelta64` are also real numbers."""
-
-_ORDERED_VOTE_WEIGHT = 9
-"""In a mixed column, a number, date or duration outvotes this many other cells, so a tenth suffices.
-
-Higher takes text with a few numbers for a numeric column; lower takes a damaged one for text.
-"""
 
 
 class TypedSeries(NamedTuple):
@@ -109,7 +102,7 @@ def _infer_from_cells(series: pd.Series) -> TypedSeries:
     for class_kind, count in zip(class_kinds, class_counts.tolist(), strict=True):
         if count:
             counts[class_kind] = counts.get(class_kind, 0) + count
-    kind = _winning_kind(counts)
+    kind = prevailing_kind(counts)
 
     if kind in ORDERED:
         has_kind = np.array([class_kind == kind for class_kind in class_kinds])
@@ -125,13 +118,6 @@ def _infer_from_cells(series: pd.Series) -> TypedSeries:
 
 def _kind_of(cell_class: type) -> Kind:
     return next((kind for base, kind in _KINDS_BY_CLASS if issubclass(cell_class, base)), "other")
-
-
-def _winning_kind(counts: Mapping[Kind, int]) -> Kind:
-    def votes(kind: Kind) -> int:
-        return counts[kind] * (_ORDERED_VOTE_WEIGHT if kind in ORDERED else 1)
-
-    return max(counts, key=votes) if counts else "empty"
 
 
 def _converted(cells: pd.Series, kind: Kind) -> pd.Series:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dq_outliers.engines.memory.table import MemoryTable, match
@@ -13,6 +15,9 @@ from dq_outliers.engines.predicates import (
     IsIn,
     MahalanobisAbove,
     OutsideFences,
+    PercentileGapAbove,
+    PercentileScale,
+    RaggedRow,
     TypeMismatch,
     fence_width,
 )
@@ -61,6 +66,34 @@ def _mahalanobis_above(predicate: MahalanobisAbove, table: MemoryTable) -> Flags
     squared = matrix.squared_distances(ellipsoid, is_complete)
     rows = true_positions(squared > predicate.cutoff)
     return Flags.of_all(table, predicate, table.in_root(rows), squared[rows])
+
+
+def percentile_gaps(scales: Sequence[PercentileScale], table: MemoryTable) -> Floats:
+    """The score of `PercentileGapAbove` for each row, or NaN."""
+
+    def gaps(rows: Floats) -> Floats:
+        first, second = (
+            np.interp(rows[:, at], scale.values.array, scale.levels.array, np.nan, np.nan)
+            for at, scale in enumerate(scales)
+        )
+        return np.asarray(np.abs(first - second))
+
+    return table.row_matrix([scale.column for scale in scales]).each_row(gaps)
+
+
+@match.register
+def _percentile_gap_above(predicate: PercentileGapAbove, table: MemoryTable) -> Flags:
+    gaps = percentile_gaps(predicate.scales, table)
+    rows = true_positions(gaps > predicate.bound)
+    return Flags.of_all(table, predicate, table.in_root(rows), gaps[rows])
+
+
+@match.register
+def _ragged_row(predicate: RaggedRow, table: MemoryTable) -> Flags:
+    rows = table.in_root(np.arange(table.row_count))
+    # If the index no longer holds the lines, no row can be told.
+    lines = [line for line, _ in table.notes.ragged] if table.row_names.has_lines else []
+    return Flags.of_all(table, predicate, rows[np.isin(table.row_names.numbers(rows), lines)])
 
 
 @match.register

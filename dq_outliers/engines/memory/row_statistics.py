@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from dq_outliers.engines.memory.blocks import map_blocks
@@ -25,6 +26,7 @@ from dq_outliers.engines.row_statistics import (
     RollingScores,
     RollingSpikes,
     RowCodes,
+    RowsMatching,
     Slip,
     Slips,
     Spikes,
@@ -80,3 +82,13 @@ def _misalignments(statistic: Misalignments, table: MemoryTable) -> list[Misalig
 @compute.register
 def _slips(statistic: Slips, table: MemoryTable) -> list[Slip]:
     return find_slips(table, statistic.columns, statistic.max_lag)
+
+
+@compute.register
+def _rows_matching(statistic: RowsMatching, table: MemoryTable) -> Ints:
+    column = table.column(statistic.column)
+    rows = np.flatnonzero(~column.missing())
+    cells = column.series.array
+    text = arrow_strings(cells if len(rows) == len(cells) else cells[rows])
+    may_match = ~np.asarray(pc.string_is_ascii(text))  # which is far quicker than a search
+    return np.asarray(rows[may_match][matches_regex(text.filter(may_match), statistic.pattern)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dq_outliers.engines.memory.hashing import mix_bits
+from dq_outliers.engines.memory.predicates import percentile_gaps
 from dq_outliers.engines.memory.table import MemoryTable, compute
 from dq_outliers.engines.memory.top_values import top_values, top_values_by_group
 from dq_outliers.engines.memory.values import PerGroup
@@ -22,6 +23,7 @@ from dq_outliers.engines.statistics import (
     Medcouples,
     NonNullCount,
     OrderStatistics,
+    PercentileGapCounts,
     PowerSum,
     SegmentCounts,
     Signature,
@@ -154,3 +156,9 @@ def _matching_order_statistics(statistic: MatchingOrderStatistics, table: Memory
 def _count_by_segment(statistic: CountBySegment, table: MemoryTable) -> SegmentCounts:
     groups = table.root.take(table.flag(statistic.predicate).rows).view(by=statistic.by)
     return groups.groups.by_values(groups.groups.sizes) if groups.row_count else {}
+
+
+@compute.register
+def _percentile_gap_counts(statistic: PercentileGapCounts, table: MemoryTable) -> list[int]:
+    gaps = percentile_gaps(statistic.scales, table)
+    return [int(np.count_nonzero(gaps > bound)) for bound in statistic.bounds]

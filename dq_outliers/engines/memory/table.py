@@ -74,8 +74,13 @@ class MemoryTable(LocalTable):
         *,
         positional: bool = True,
         redact: bool = False,
+        positions: Ints | None = None,
     ) -> None:
-        """A frame is not `positional` if its rows came from an engine, in no lasting order."""
+        """A frame is not `positional` if its rows came from an engine.
+
+        They are then in no lasting order, unless they have `positions` in a file.
+        """
+        self._positions = positions
         self._frame, self._positional, self._redact = frame, positional, redact
         self._root: MemoryTable | None = None
         self.notes = FileNotes.of(frame)
@@ -118,9 +123,13 @@ class MemoryTable(LocalTable):
     def row_names(self) -> RowNames:
         """Made from the frame's index and key columns, and shared by all its subsets."""
         key = {name: self.root.column(name) for name in self.key}
-        return RowNames(
-            self._frame.index, key, self.notes.from_file, self._positional, self._redact
-        )
+        index, from_file = self._frame.index, self.notes.from_file
+        return RowNames(index, key, from_file, self._positional, self._redact, self._positions)
+
+    @property
+    def has_order(self) -> bool:
+        """Unless the rows came from a database."""
+        return self._positional or self._positions is not None
 
     @property
     def row_count(self) -> int:
@@ -284,6 +293,7 @@ class MemoryTable(LocalTable):
 
     def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> MemoryTable:
         """The rows are here already, and only need sorting."""
+        self.require_order(order_by)
         if not order_by:
             return self
         keys = pd.DataFrame(

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import datetime as dt
+import glob
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import pandas as pd
 import pyarrow as pa
 
@@ -21,11 +25,15 @@ from dq_outliers.engines.pushdown.source import (
     Rows,
     Source,
 )
-from dq_outliers.engines.types import FLOAT32, ColumnType
+from dq_outliers.engines.types import FLOAT32, MICROSECONDS, TICKS_PER_SECOND, ColumnType
 
 _ONLY_ROWS = "1 as counted"
 _NULL_TYPES = ("Null", '"NULL"', "void")
 """What Polars, DuckDB and Spark call the type of a column that has never had a value."""
+_PARQUET_PATH = re.compile(
+    r"""(?i)(?:parquet_scan|read_parquet|from)[\w.(\[ ]*['"]((?:[^'"]|'')+)"""
+)
+"""The first path that a DuckDB query gives to each of its readers."""
 _SPARK_DURATIONS = ("interval day", "interval hour", "interval minute", "interval second")
 
 
@@ -43,6 +51,12 @@ class FrameSource(Source):
                 self.types[name] = ColumnType("empty")
             elif native_type.startswith(_SPARK_DURATIONS):
                 self.types[name] = ColumnType("duration")
+            elif self.types[name].zone and (zone := self._zone_of(name)):
+                self.types[name] = ColumnType("date", zone=pd.DatetimeTZDtype(tz=zone).tz)
+
+    def _zone_of(self, name: str) -> str | None:
+        """The time zone of a column of instants. If the engine keeps none, it is UTC."""
+        return None
 
     @abstractmethod
     def _native_types(self) -> list[str]:
@@ -70,7 +84,7 @@ class FrameSource(Source):
             kind, column = self.types[name].kind, nw.col(alias)
             if self._dtypes[name].is_float():
                 column = nw.when(~column.is_nan()).then(column)
-            if form != "cell":
+            if form not in ("cell", "integer"):
                 column = (column.cast(nw.Int32) if kind == "boolean" else column).cast(nw.Float64)
             elif kind in ("text", "empty"):
                 column = column.cast(nw.String)
@@ -159,15 +173,22 @@ class PolarsSource(FrameSource):
     def _native_types(self) -> list[str]:
         return list(map(str, self._native.collect_schema().dtypes()))
 
+    def _zone_of(self, name: str) -> str | None:
+        return getattr(self._dtypes[name], "time_zone", None)
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         import polars as pl
 
         def pick(name: str, as_seconds: bool) -> Any:
             column, kind = pl.nth(self._places[name]), self.types[name].kind
-            if as_seconds and kind == "date":
-                return column.dt.epoch("us") / 1e6
             if as_seconds:
-                return column.dt.total_microseconds() / 1e6
+                ticks, per_second = column.dt.epoch("us"), MICROSECONDS
+                if kind == "duration" and getattr(self._dtypes[name], "time_unit", "") == "ns":
+                    ticks, per_second = column.dt.total_nanoseconds(), TICKS_PER_SECOND["ns"]
+                elif kind == "duration":
+                    ticks = column.dt.total_microseconds()
+                # Polars multiplies by the reciprocal of a constant divisor, which rounds otherwise.
+                return ticks / (ticks * 0 + per_second)
             return column.map_elements(_nested_as_text, pl.String) if kind == "other" else column
 
         rows = self._native
@@ -191,12 +212,31 @@ class DuckDBSource(FrameSource):
     def _native_types(self) -> list[str]:
         return list(map(str, self._native.dtypes))
 
+    def _zone_of(self, name: str) -> str | None:
+        """DuckDB drops a column's zone, but a local Parquet file that it reads still has it."""
+        import pyarrow.parquet
+
+        for pattern in _PARQUET_PATH.findall(self._native.sql_query()):
+            for path in islice(glob.iglob(pattern.replace("''", "'"), recursive=True), 1):  # noqa: PTH207
+                with suppress(KeyError, OSError, pa.ArrowException):
+                    return getattr(pyarrow.parquet.read_schema(path).field(name).type, "tz", None)
+        return None
+
     def _picked(self, columns: Mapping[str, tuple[str, bool]], share: float) -> Any:
         def pick(name: str, as_seconds: bool) -> str:
             column = f"#{self._places[name] + 1}"  # by position, so that no name needs quoting
-            if as_seconds:
-                return f"epoch({column})"
-            return f"{column}::varchar" if self.types[name].kind == "other" else column
+            dtype, kind = self._dtypes[name], self.types[name].kind
+            # Arrow can carry no infinite date, and would get an interval as months and days.
+            if kind == "date" and (as_seconds or getattr(dtype, "time_unit", "") != "ns"):
+                infinite = f"if({column} > date '1970-01-01', 'inf', '-inf')::double"
+                return f"if(isinf({column}), {infinite}, epoch_us({column}) / 1e6)"
+            if kind == "duration":
+                return f"epoch_us({column}) / 1e6"
+            if dtype.is_float():
+                # This changes no value, but hides Parquet's statistics. They leave NaN out, from
+                # which DuckDB concludes that there is none.
+                return f"nextafter({column}, {column})"
+            return f"{column}::varchar" if kind == "other" else column
 
         picked = ", ".join(f"{pick(*wanted)} as {alias}" for alias, wanted in columns.items())
         picked = picked or _ONLY_ROWS

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from functools import reduce, singledispatch
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,13 +17,15 @@ from dq_outliers.engines.predicates import (
     IsIn,
     MahalanobisAbove,
     OutsideFences,
+    PercentileGapAbove,
+    PercentileScale,
     Predicate,
     TypeMismatch,
     fence_width,
 )
 from dq_outliers.engines.pushdown.query import LARGEST, Query, Term
 from dq_outliers.engines.pushdown.scans import Scans
-from dq_outliers.engines.pushdown.source import Expr
+from dq_outliers.engines.pushdown.source import Expr, Form
 from dq_outliers.engines.pushdown.values import EngineColumn
 from dq_outliers.engines.types import ORDERED, ColumnType, Units
 
@@ -61,7 +64,8 @@ def translate_predicate(predicate: Predicate, table: Any) -> Scored:
 
 def comparable(name: str, column_type: ColumnType) -> Term:
     """A column in the form in which its cells are compared: integers and text as they are."""
-    return lambda query: query.column(name, "number" if _compares_as_float(column_type) else "cell")
+    exact: Form = "integer" if column_type.integer else "cell"
+    return lambda query: query.column(name, "number" if _compares_as_float(column_type) else exact)
 
 
 def _compares_as_float(column_type: ColumnType) -> bool:
@@ -84,12 +88,15 @@ def condition_term(condition: Condition, column_type: ColumnType) -> Term:
 
         return is_inside
     given, takes_null = list(map(stored, condition.in_type(column_type))), None in condition.values
+    if column_type.integer:  # Polars looks for no float among integers
+        given = [int(value) for value in given if value % 1 == 0 and abs(value) < 2**64]
 
     def is_given(query: Query) -> Expr:
-        tests = [query.is_null(read(query))] if takes_null else []
+        tests = [query.is_null(query.column(condition.column))] if takes_null else []
         if given:
             tests.append(query.source.call("is_in", read(query), given))
-        return reduce(operator.or_, tests)
+        is_null = query.is_null(read(query))
+        return reduce(operator.or_, tests) if tests else is_null & ~is_null
 
     return is_given
 
@@ -158,6 +165,33 @@ def _mahalanobis_above(predicate: MahalanobisAbove, table: EngineColumns) -> Sco
         return source.when([(would_overflow, literal(LARGEST)), (is_above, squared)])
 
     return Scored(score, predicate.columns)
+
+
+@translate_predicate.register
+def _percentile_gap_above(predicate: PercentileGapAbove, table: EngineColumns) -> Scored:
+    columns = [table.engine_column(scale.column) for scale in predicate.scales]
+
+    def score(query: Query) -> Expr:
+        first, second = (
+            _interpolated(query, column.number(query), scale)
+            for column, scale in zip(columns, predicate.scales, strict=True)
+        )
+        gap = query.source.call("abs", first - second)
+        return query.value_if(gap > query.source.literal(float(predicate.bound)), gap)
+
+    return Scored(score, [column.name for column in columns])
+
+
+def _interpolated(query: Query, value: Expr, scale: PercentileScale) -> Expr:
+    """As `np.interp` computes it, to the last digit."""
+    literal = query.source.literal
+    points = list(zip(scale.values.array.tolist(), scale.levels.array.tolist(), strict=True))
+    cases = [(value == literal(points[-1][0]), literal(points[-1][1]))]
+    for (low, low_level), (high, high_level) in pairwise(points):
+        slope = (high_level - low_level) / (high - low)
+        level = literal(slope) * (value - literal(low)) + literal(low_level)
+        cases.append(((value >= literal(low)) & (value < literal(high)), level))
+    return query.source.when(cases)
 
 
 @translate_predicate.register

@@ -83,6 +83,17 @@ class Fetch(NamedTuple):
     """Columns of which only this comes back: "" for a cell that is there, and null otherwise."""
 
 
+class RepeatedValues(NamedTuple):
+    """Asks how many rows repeat another in some columns, and for the `most` largest sets.
+
+    Each set comes with the greatest value of each of the `labels`.
+    """
+
+    columns: tuple[str, ...]
+    labels: tuple[str, ...]
+    most: int
+
+
 class Scans:
     """The queries on one view. Each question has a `key`, under which its answer is remembered."""
 
@@ -129,6 +140,10 @@ class Scans:
     def fetch(self, question: Fetch) -> pd.DataFrame:
         """Cells as the engine gives them."""
         return self._batcher.ask(Scan(self._fetch, 1), question, question)
+
+    def repeats(self, question: RepeatedValues) -> tuple[int, pd.DataFrame, Floats]:
+        """The count, a row of each set that was asked for, and the sizes of those sets."""
+        return self._batcher.ask(Scan(self._repeats, 1), question, question)
 
     def group_sizes(self, most: int) -> pd.DataFrame:
         """Up to `most` groups: each one's `GROUP`, its "size" and its values "k0", "k1" and so on."""
@@ -238,6 +253,22 @@ class Scans:
             rows = source.limit(rows, asked.limit)
         found = source.collect(rows, [aliases[name] for name in asked.order_by])
         return [found[list(cells)].set_axis(list(aliases), axis=1)]
+
+    def _repeats(self, questions: list[RepeatedValues]) -> list[tuple[int, pd.DataFrame, Floats]]:
+        (asked,), source, query = questions, self._source, Query(self.view)
+        names = {f"k{at}": name for at, name in enumerate([*asked.columns, *asked.labels])}
+        keys, labels = list(names)[: len(asked.columns)], list(names)[len(asked.columns) :]
+        one = {"one": source.literal(1)}
+        rows = query.rows({alias: query.column(name) for alias, name in names.items()} | one)
+        outputs = {"size": ("count", "one")} | {alias: ("max", alias) for alias in labels}
+        sets = source.where(source.aggregate(rows, keys, outputs), source.column("size") > 1)
+        extra = {"extra": source.column("size") - 1, "rarity": source.column("size") * -1}
+        sets = source.select(sets, source.columns(*names, "size") | extra | one)
+        total = source.collect(source.aggregate(sets, [], {"count": ("sum", "extra")}))
+        if not (count := int(_cells(total["count"])[0] or 0)):
+            return [(0, pd.DataFrame(columns=list(names.values())), np.zeros(0))]
+        found = self._first_rows(sets, ["one"], ["rarity", *labels[:1]], asked.most)
+        return [(count, found[list(names)].rename(columns=names), _floats(found["size"]))]
 
     def _group_sizes(self, questions: list[int]) -> list[pd.DataFrame]:
         (most,), source, query = questions, self._source, Query(self.view)

@@ -15,10 +15,11 @@ Expr = Any
 """An expression of the source's library. Both overload comparison, arithmetic, `&`, `|` and `~`."""
 Rows = Any
 """A relation of the source's library, not yet computed."""
-Form = Literal["cell", "number", "unchecked", "mismatch"]
-"""How a column is read: as it is, as a float (dates in seconds), or as whether it holds another type.
+Form = Literal["cell", "integer", "number", "unchecked", "mismatch"]
+"""How a column is read: as it is, as an exact integer, as a float, or as whether it holds another type.
 
-NaN is made null, except that an `unchecked` float may keep it if it then shows as the greatest value.
+A cell of another type is null as an integer or a float. Dates as floats are seconds. NaN is made
+null, except that an `unchecked` float may keep it if it then shows as the greatest value.
 """
 
 HASH_MULTIPLIER, HASH_MODULUS = 2_654_435_761, 2**32
@@ -31,8 +32,10 @@ class Source(ABC):
     """One library's relations. Users' column names stop at `project`, and ours take over."""
 
     types: dict[str, ColumnType]
-    has_dynamic_types = False
-    """Whether a column can hold cells that are not of its declared type."""
+
+    def may_have_mismatches(self, name: str) -> bool:
+        """Whether a column can hold cells that are not of its type."""
+        return False
 
     @abstractmethod
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
@@ -111,4 +114,9 @@ class Source(ABC):
 
     def explain(self, error: Exception) -> str:
         """An engine's error in one short line."""
-        return str(error).strip().partition("\n")[0][:_LONGEST_EXPLANATION]
+        return first_line(error)
+
+
+def first_line(error: Exception) -> str:
+    """The start of an error's message."""
+    return str(error).strip().partition("\n")[0][:_LONGEST_EXPLANATION]

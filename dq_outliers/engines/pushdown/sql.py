@@ -1,23 +1,20 @@
-"""SQL databases, through SQLAlchemy. It only reads, and the library quotes every name and value."""
+"""PostgreSQL and SQLite, through SQLAlchemy, which quotes every name and value."""
 
 from __future__ import annotations
 
-import datetime as dt
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import reduce
 from itertools import count
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from dq_outliers import wording
-from dq_outliers.engines.memory.table import MemoryTable
+from dq_outliers.engines.pushdown.database import Database
+from dq_outliers.engines.pushdown.dialects import PostgreSQL, SQLite
 from dq_outliers.engines.pushdown.source import (
     HASH_MODULUS,
     HASH_MULTIPLIER,
@@ -26,9 +23,6 @@ from dq_outliers.engines.pushdown.source import (
     Rows,
     Source,
 )
-from dq_outliers.engines.sql_table import SqlTable
-from dq_outliers.engines.types import FLOAT32, LARGE_INTEGER, ColumnType, Kind
-from dq_outliers.errors import InputError
 
 _SQL_TYPES: dict[str, Any] = {"f": sa.Double, "i": sa.BigInteger}
 
@@ -36,128 +30,42 @@ _SQL_TYPES: dict[str, Any] = {"f": sa.Double, "i": sa.BigInteger}
 class SqlSource(Source):
     """A table or a query in a database."""
 
-    def __init__(self, given: SqlTable) -> None:
-        if (given.table is None) == (given.query is None):
-            raise InputError("Name either a table or a query.")
-        self._engine, self._connection = _engine(given.database), None
-        self._sqlite = self.has_dynamic_types = self._engine.dialect.name == "sqlite"
+    def __init__(self, database: Database) -> None:
+        self._database, self._rows, self._execute = database, database.rows, database.execute
+        self._sqlite = database.dialect == "sqlite"
         self._local_tables = count()
-        try:
-            with self.session():
-                self._rows = self._relation(given)
-                self._declared = {column.name: column.type for column in self._rows.c}
-                self.types = self._types()
-                self._can_sample = self._is_a_postgresql_table()
-        except sa.exc.NoSuchTableError:
-            raise InputError(
-                f"The database has no table {wording.named(str(given.table))}."
-            ) from None
-        except sa.exc.SQLAlchemyError as error:
-            raise InputError(f"Cannot read from the database: {self.explain(error)}") from None
+        with database.reading():
+            self._dialect = SQLite(database) if self._sqlite else PostgreSQL(database)
+            self._can_sample = not self._sqlite and database.is_base_table()
+        self.types = self._dialect.types
 
-    def _relation(self, given: SqlTable) -> Any:
-        if given.query is not None:
-            return (
-                sa.text(given.query.strip().rstrip(";").replace(":", r"\:") + "\n")
-                .columns()
-                .subquery("given")
-            )
-        if not isinstance(given.table, str):
-            return (
-                given.table.subquery("given")
-                if isinstance(given.table, sa.SelectBase)
-                else given.table
-            )
-        schema, _, name = given.table.rpartition(".")
-        if schema and sa.inspect(self._connection).has_table(given.table):
-            schema, name = "", given.table
-        return sa.Table(
-            name,
-            sa.MetaData(),
-            schema=schema or None,
-            autoload_with=self._connection,
-            resolve_fks=False,
-        )
+    def may_have_mismatches(self, name: str) -> bool:
+        """Any column of SQLite's may."""
+        return self._sqlite
 
-    def _is_a_postgresql_table(self) -> bool:
-        if self._engine.dialect.name != "postgresql" or not isinstance(self._rows, sa.Table):
-            return False
-        inspector: Any = sa.inspect(self._connection)
-        return self._rows.name in inspector.get_table_names(self._rows.schema)
-
-    def _types(self) -> dict[str, ColumnType]:
-        """As declared or, for a query's columns, as their first value shows."""
-        names = self._execute(sa.select(sa.text("*")).select_from(self._rows).limit(0)).keys()
-        if len(set(names)) < len(names):
-            raise InputError("The query gives two columns one name.")
-        known = {name: _type_of(self._declared.get(name), self._sqlite) for name in names}
-        if unknown := [name for name, found in known.items() if found is None]:
-            probes = [
-                sa.select(cell := _given(name))
-                .select_from(self._rows)
-                .where(cell.is_not(None))
-                .limit(1)
-                .scalar_subquery()
-                for name in unknown
-            ]
-            for name, value in zip(unknown, self._execute(sa.select(*probes)).one(), strict=True):
-                found = MemoryTable(pd.DataFrame({name: [value]}, dtype=object)).type_of(name)
-                if self._sqlite and found.integer and abs(value) <= LARGE_INTEGER:
-                    found = ColumnType("number")  # the next value may well be a float
-                elif self._sqlite and re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", str(value)):
-                    found = ColumnType("date")
-                known[name] = found
-        return {name: found for name, found in known.items() if found}
-
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        """One connection and one read transaction. A session within another is the same one."""
-        if self._connection is not None:
-            yield
-            return
-        with self._engine.connect() as connection:
-            if self._engine.dialect.name == "postgresql":
-                connection.execution_options(
-                    isolation_level="REPEATABLE READ", postgresql_readonly=True
-                )
-                # Compiling a query of many small aggregates takes longer than running it.
-                connection.exec_driver_sql("SET LOCAL jit = off")
-            elif self._sqlite and not connection.connection.in_transaction:
-                connection.exec_driver_sql("BEGIN")  # its driver starts none for a SELECT
-            self._connection = connection
-            try:
-                yield
-            finally:
-                self._connection = None
-
-    def _execute(self, statement: Any) -> Any:
-        with self.session():
-            connection: Any = self._connection
-            # A failed query would otherwise spoil the transaction for the other rules.
-            with nullcontext() if self._sqlite else connection.begin_nested():
-                return connection.execute(statement).freeze()()
+    def session(self) -> AbstractContextManager[Any]:
+        """One connection and one transaction."""
+        return self._database.session()
 
     def explain(self, error: Exception) -> str:
         """The driver's own message, without the password."""
-        text = super().explain(getattr(error, "orig", None) or error)
-        url = self._engine.url
-        for secret in filter(None, [url.password, url.query.get("password")]):
-            text = text.replace(str(secret), "***").replace(quote(str(secret), safe=""), "***")
-        return text
+        return self._database.explain(error)
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
         """A PostgreSQL table is sampled by TABLESAMPLE, and anything else by row number."""
-        picked = [self._in_form(*wanted).label(alias) for alias, wanted in columns.items()]
+        picked = [self._dialect.in_form(*wanted).label(alias) for alias, wanted in columns.items()]
         picked = picked or [sa.literal_column("1").label("counted")]
         if share == 1:
-            return sa.select(*picked).select_from(self._rows).subquery()
+            whole = sa.select(*picked).select_from(self._rows)
+            # SQLite's parser allows little nesting, and a WITH clause stands outside it all.
+            return whole.cte() if self._sqlite else whole.subquery()
         if self._can_sample:
             some = sa.tablesample(
                 self._rows, sa.func.bernoulli(100 * share), seed=sa.literal_column("0")
             )
             return sa.select(*picked).select_from(some).subquery()
         drawn = sa.func.row_number().over().label("drawn")
-        rows = sa.select(*picked, drawn).select_from(self._rows).subquery()
+        rows = sa.select(*picked, drawn).select_from(self._rows).cte()
         return (
             sa.select(rows)
             .where(
@@ -167,41 +75,15 @@ class SqlSource(Source):
             .subquery()
         )
 
-    def _in_form(self, name: str, form: Form) -> Expr:
-        cell, column_type = _given(name), self.types[name]
-        may_be_nan = column_type.kind == "number" and not (self._sqlite or column_type.integer)
-        if may_be_nan and form != "unchecked":
-            cell = sa.func.nullif(cell, sa.literal_column("'NaN'"))
-        if form == "cell":
-            return (
-                sa.cast(cell, sa.Text) if column_type.kind in ("text", "other", "empty") else cell
-            )
-        number = self._as_number(cell, column_type.kind)
-        if form == "mismatch":
-            return cell.is_not(None) & number.is_(None)
-        return sa.cast(number, sa.Double)
-
-    def _as_number(self, cell: Expr, kind: Kind) -> Expr:
-        if kind in ("date", "duration"):
-            seconds: Expr = sa.extract("epoch", cell)
-            if self._sqlite:  # whose epoch has only whole seconds
-                fraction = sa.func.strftime("%f", cell, type_=sa.Double) - sa.func.strftime(
-                    "%S", cell
-                )
-                return seconds + fraction
-            return seconds
-        if self._sqlite:  # any column there can hold anything
-            return sa.case((sa.func.typeof(cell).in_(["integer", "real"]), cell))
-        if kind == "empty":
-            return sa.null()
-        return sa.cast(cell, sa.Integer) if kind == "boolean" else cell
-
     def column(self, name: str) -> Expr:
         """An unqualified column."""
         return sa.column(name)
 
     def literal(self, value: Any) -> Expr:
-        """A bound parameter. Floats are cast, since a driver may send them as decimals."""
+        """Mostly a bound parameter. Floats are cast, since a driver may send them as decimals."""
+        if isinstance(value, float) and math.isfinite(value) and not self._sqlite:
+            # A wide Mahalanobis rule has more numbers than PostgreSQL allows parameters.
+            return sa.literal_column(f"'{float(value)!r}'::float8", sa.Double)
         if isinstance(value, float) or value is None:
             return sa.cast(value, sa.Double)
         return sa.literal(value)
@@ -251,7 +133,7 @@ class SqlSource(Source):
             .where(sa.or_(*(rows.c[name].is_not(None) for name in values)))
             .subquery()
         )
-        if self._engine.dialect.name == "postgresql":
+        if not self._sqlite:
             pairs = {
                 "task": map(sa.literal_column, map(str, range(len(values)))),
                 "value": (rows.c[name] for name in values),
@@ -312,7 +194,7 @@ class SqlSource(Source):
         self, rows: Rows, levels: Mapping[str, Sequence[float]]
     ) -> list[Any] | None:
         """By PostgreSQL's `percentile_disc`."""
-        if self._engine.dialect.name != "postgresql":
+        if self._sqlite:
             return None
         wanted = {
             name: sa.cast(list(some), postgresql.ARRAY(sa.Double)) for name, some in levels.items()
@@ -336,53 +218,3 @@ class SqlSource(Source):
             sa.select(*untyped).order_by(*(rows.c[name].nulls_last() for name in order))
         )
         return pd.DataFrame(found.all(), columns=list(found.keys()), dtype=object)
-
-
-def _given(name: str) -> Expr:
-    return sa.column(sa.quoted_name(name, quote=True))
-
-
-def _engine(database: Any) -> Any:
-    if isinstance(database, sa.Engine | sa.Connection):
-        return database.engine
-    try:
-        url = sa.make_url(database)
-        if url.drivername in ("postgres", "postgresql"):
-            url = url.set(drivername="postgresql+psycopg")
-        if (
-            url.get_backend_name() == "sqlite"
-            and not Path(url.database or "").is_file()
-            and "uri" not in url.query
-        ):
-            # Connecting would create it.
-            raise InputError(f"There is no SQLite file {url.database}.")
-        if "@" in f"{url.host}":
-            raise ValueError("an unescaped @ would leave part of the password in the host")
-        return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
-    except InputError:
-        raise
-    except ImportError:
-        raise InputError(
-            "The database driver is not installed. For PostgreSQL: pip install"
-            ' "dq-outliers[postgresql]"'
-        ) from None
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError(
-            "The database URL is not understood. It looks like"
-            " postgresql://user:password@host/database, with any @ in the password as %40."
-        ) from None
-
-
-def _type_of(declared: Any, sqlite: bool) -> ColumnType | None:
-    if declared is None or isinstance(declared, sa.types.NullType):
-        return None
-    if isinstance(declared, sa.Integer | sa.Numeric | sa.Float):
-        is_single = isinstance(declared, sa.REAL) and not sqlite
-        return (
-            FLOAT32 if is_single else ColumnType("number", integer=isinstance(declared, sa.Integer))
-        )
-    if isinstance(declared, sa.Date | sa.DateTime):
-        return ColumnType("date", zone=dt.UTC if getattr(declared, "timezone", False) else None)
-    if isinstance(declared, sa.Boolean) or type(declared).__name__.upper() == "INTERVAL":
-        return ColumnType("boolean" if isinstance(declared, sa.Boolean) else "duration")
-    return ColumnType("text" if isinstance(declared, sa.String | sa.Uuid | sa.Time) else "other")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dq_outliers.engines.numbers import Numbers
+from dq_outliers.engines.predicates import PercentileGapAbove
 from dq_outliers.engines.pushdown.predicates import comparable, is_complete, translate_predicate
 from dq_outliers.engines.pushdown.query import Query
 from dq_outliers.engines.pushdown.scans import Ranks
@@ -28,6 +29,7 @@ from dq_outliers.engines.statistics import (
     Medcouples,
     NonNullCount,
     OrderStatistics,
+    PercentileGapCounts,
     PowerSum,
     SegmentCounts,
     Signature,
@@ -173,3 +175,12 @@ def _count_by_segment(statistic: CountBySegment, table: PushdownTable) -> Segmen
         table.view(by=statistic.by),
     )
     return segments.groups.by_values(segments.scans.count((table.groups.by, statistic), score))
+
+
+@translate.register
+def _percentile_gap_counts(statistic: PercentileGapCounts, table: PushdownTable) -> list[int]:
+    def count(bound: float) -> int:
+        predicate = PercentileGapAbove(statistic.scales, bound)
+        return int(table.scans.count(predicate, translate_predicate(predicate, table).score).sum())
+
+    return table.each(count, statistic.bounds)

@@ -23,13 +23,14 @@ from dq_outliers.engines.predicates import Condition, Predicate, TypeMismatch
 from dq_outliers.engines.pushdown.batcher import QueryBatcher
 from dq_outliers.engines.pushdown.predicates import condition_term, translate_predicate
 from dq_outliers.engines.pushdown.query import GROUP, View
-from dq_outliers.engines.pushdown.scans import Fetch, Scans, WorstRows
+from dq_outliers.engines.pushdown.restoring import restore_type
+from dq_outliers.engines.pushdown.scans import Fetch, RepeatedValues, Scans, WorstRows
 from dq_outliers.engines.pushdown.source import Source
 from dq_outliers.engines.pushdown.values import EngineColumn, EngineValues
 from dq_outliers.engines.statistics import Statistic
 from dq_outliers.engines.table import Flags, LocalTable, Table
 from dq_outliers.engines.types import LARGE_INTEGER, ORDERED, ColumnType, Units
-from dq_outliers.errors import PreconditionFailed
+from dq_outliers.errors import PreconditionFailed, TooManyCells
 
 _Answer = TypeVar("_Answer")
 
@@ -46,6 +47,9 @@ def translate(statistic: Statistic[Any], table: Any) -> Any:
 class PushdownTable(Table):
     """A source's rows, or those that meet some conditions, perhaps in groups."""
 
+    _row_labels: tuple[str, ...] = ()
+    """Hidden columns that come back with every row. The first gives the rows their order."""
+
     def __init__(
         self,
         source: Source,
@@ -59,7 +63,7 @@ class PushdownTable(Table):
         self._root: PushdownTable = root or self
         self._source, self._examples, self._where, self._by = source, examples, where, by
         self.key = [name for name in key if name in source.types]
-        self.names = list(source.types)
+        self.names = [name for name in source.types if name not in self._row_labels]
         self._answers = {}
         self._fetched: dict[Fetch, LocalTable] = {}
         self._batcher: QueryBatcher = root._batcher if root else QueryBatcher(source)
@@ -94,6 +98,11 @@ class PushdownTable(Table):
                 f"On an engine, `by` may make at most {limits.ENGINE_GROUPS:,} groups.", *self._by
             )
         return found
+
+    @property
+    def has_order(self) -> bool:
+        """An engine returns rows in any order."""
+        return bool(self._row_labels)
 
     def has(self, name: str) -> bool:
         """Looked up in the schema."""
@@ -132,7 +141,7 @@ class PushdownTable(Table):
         """It shares this table's batcher, and sends no query by itself."""
         where = self._where + where
         if (where, by) not in self._views:
-            self._views[where, by] = PushdownTable(
+            self._views[where, by] = type(self)(
                 self._source, self.key, self._examples, self._root, where, by
             )
         return self._views[where, by]
@@ -145,35 +154,42 @@ class PushdownTable(Table):
         """The count is exact, and the worst few rows come back with their key."""
         score, columns = translate_predicate(predicate, self)
         count = int(self.scans.count(predicate, score).sum())
+        key = [*self._row_labels, *self.key]
         if count:
-            question = WorstRows(score, self.key, columns, self._examples)
+            question = WorstRows(score, key, columns, self._examples)
             cells, scores, groups = self.scans.examples(predicate, question)
         else:
-            cells = pd.DataFrame(columns=list(dict.fromkeys([*self.key, *columns])))
+            cells = pd.DataFrame(columns=list(dict.fromkeys([*key, *columns])))
             scores, groups = np.zeros(0), np.zeros(0, int)
         rows = np.arange(len(cells))
         return Flags(self, predicate, count, self._in_memory(cells), rows, scores, groups)
 
     def type_mismatches(self, name: str) -> Flags | None:
         """Only an engine with dynamic types can have any."""
-        if not self._source.has_dynamic_types or self.type_of(name).kind not in ORDERED:
+        if not self._source.may_have_mismatches(name) or self.type_of(name).kind not in ORDERED:
             return None
         flags = self.flag(TypeMismatch(name))
         return flags if flags.count else None
 
     def fetch(self, names: Sequence[str], order_by: Sequence[str] | None = None) -> LocalTable:
         """Refused past the limit on cells, and without an order where one is needed."""
-        if order_by is not None and not order_by:
-            raise PreconditionFailed("Rows on an engine have no order. Give this rule `order_by`.")
+        self.require_order(order_by)
         columns = self._with_key_and_groups([*names, *(order_by or ())])
         cells = self.row_count * len(columns)
         if cells > limits.FETCHED_CELLS:
-            raise PreconditionFailed(
+            raise TooManyCells(
                 f"This rule needs the values themselves, and {cells:,} cells are more than the"
                 f" {limits.FETCHED_CELLS:,} that are fetched from an engine. Narrow it with"
                 " `columns` or `where`."
             )
         return self._fetch(Fetch(columns, tuple(order_by or ())))
+
+    def repeats(self, names: Sequence[str]) -> Flags:
+        """The count is exact. One row of each of the largest sets comes back."""
+        question = RepeatedValues(tuple(names), self._row_labels, self._examples)
+        count, cells, sizes = self._first_scans.repeats(question)
+        examples = self._in_memory(cells)
+        return replace(examples.flag_rows(np.arange(len(cells)), sizes), count=count)
 
     def sample(self, names: Sequence[str]) -> LocalTable:
         """Within the limits on sampled rows and on fetched cells."""
@@ -192,7 +208,11 @@ class PushdownTable(Table):
 
     def _fetch(self, question: Fetch) -> LocalTable:
         if question not in self._fetched:
-            rows = self._in_memory(self._first_scans.fetch(question))
+            labelled = question._replace(
+                columns=(*question.columns, *self._row_labels),
+                order_by=(*question.order_by, *self._row_labels[:1]),
+            )
+            rows = self._in_memory(self._first_scans.fetch(labelled))
             self._fetched[question] = rows.view(by=self._by)
         return self._fetched[question]
 
@@ -202,10 +222,13 @@ class PushdownTable(Table):
     def _typed(self, cells: pd.DataFrame, as_given: Sequence[str] = ()) -> pd.DataFrame:
         return pd.DataFrame(
             {
-                name: column if name in as_given else _restore_type(column, self.type_of(name))
+                name: column if name in as_given else self._restored(name, column)
                 for name, column in cells.reset_index(drop=True).items()
             }
         )
+
+    def _restored(self, name: str, cells: pd.Series) -> pd.Series:
+        return restore_type(cells, self.type_of(name))
 
     def snapshot(self) -> AbstractContextManager[Any]:
         """One transaction, in a database."""
@@ -218,13 +241,3 @@ class PushdownTable(Table):
     def each(self, ask: Callable[[Any], _Answer], items: Sequence[Any]) -> list[_Answer]:
         """Their questions share scans."""
         return self._first_scans.together(ask, items)
-
-
-def _restore_type(cells: pd.Series, column_type: ColumnType) -> pd.Series:
-    """SQLite hands back dates as text and booleans as numbers."""
-    if cells.dtype != object:
-        return cells
-    if column_type.kind == "date" and pd.api.types.infer_dtype(cells) == "string":
-        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce")
-        return dates.astype(object).where(dates.notna(), cells)
-    return cells.map(bool, na_action="ignore") if column_type.kind == "boolean" else cells

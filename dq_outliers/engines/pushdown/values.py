@@ -46,7 +46,7 @@ class EngineColumn:
         source, number = query.source, query.column(self.name, "unchecked" if is_safe else "number")
         if not self.origin:
             return number
-        cell = query.column(self.name)
+        cell = query.column(self.name, "integer")
         # On the other side of zero, the difference may not fit in 64 bits.
         is_same_side = cell > 0 if self.origin > 0 else cell < 0
         exact = source.call("as_float", cell - self.origin)

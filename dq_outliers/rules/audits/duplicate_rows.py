@@ -1,16 +1,12 @@
 """The audit for repeated rows and repeated keys."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
 from dq_outliers.engines.row_statistics import RepeatedRows
-from dq_outliers.engines.statistics import Statistic
 from dq_outliers.engines.table import LocalTable, Table
-from dq_outliers.errors import NotApplicable
+from dq_outliers.errors import NotApplicable, TooManyCells
 from dq_outliers.history.baseline import Baseline, ColumnHistory
 from dq_outliers.history.movement import Movement
 from dq_outliers.numerics.arrays import Ints
@@ -60,7 +56,12 @@ class DuplicateRows(RowRule, LearnedRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         """Flag every row of a set of equal ones but the first. Larger sets score worse."""
-        rows = table.fetch(names)
+        try:
+            rows = table.fetch(names)
+        except TooManyCells:
+            if self.unless_by_chance:
+                raise
+            return self._judge_in_engine(table, names)
         expects_repeats = self.unless_by_chance and _expected_equal_pairs(rows, names) >= 1
         statistic = RepeatedRows(tuple(names))
         # A sample often has a repeat already, which spares the search.
@@ -71,7 +72,7 @@ class DuplicateRows(RowRule, LearnedRule, TableRule):
             raise NotApplicable(_BY_CHANCE)
         is_later = repeats.rows != repeats.first_rows
         flags = rows.flag_rows(repeats.rows[is_later], repeats.counts[is_later].astype(np.float32))
-        what = f"an earlier row's {wording.names(names)}" if self.columns else "an earlier row"
+        what = self._what_repeats(names)
         if not flags.count:
             message = f"None of {rows.row_count:,} rows repeats {what}."
             return Finding("counted", names, message, rows.row_count)
@@ -95,27 +96,26 @@ class DuplicateRows(RowRule, LearnedRule, TableRule):
             blame=BlameByRows(always=names if self.columns else []),
         )
 
-    @classmethod
-    def table_statistics(cls, table: Table) -> list[Statistic[Any]]:
-        """Record whether the batch is in memory, since the rule needs every row there."""
-        return [IsInMemory()]
+    def _judge_in_engine(self, table: Table, names: list[str]) -> Finding:
+        flags, what = table.repeats(names), self._what_repeats(names)
+        message = f"None of {table.row_count:,} rows repeats {what}."
+        if flags.count:
+            message = (
+                f"{flags.count:,} of {table.row_count:,} rows"
+                f" {wording.agreeing(flags.count, 'repeats', 'repeat')} {what};"
+                f" {flags.source.row_name(0)} is among {flags.scores[:][0]:,.0f} that are equal."
+            )
+        blame = BlameByRows(always=names if self.columns else [])
+        return Finding("counted", names, message, table.row_count, flags, blame=blame)
+
+    def _what_repeats(self, names: list[str]) -> str:
+        return f"an earlier row's {wording.names(names)}" if self.columns else "an earlier row"
 
     @classmethod
     def learn(cls, baseline: Baseline, alpha: float) -> list[Proposal]:
-        """Propose the first column that looks like a key, unless it must be fetched from an engine."""
-        if not all(batch.get(IsInMemory()) for batch in baseline.batches):
-            return []
+        """Propose the first column that looks like a key."""
         key = next(filter(_is_key, baseline.columns.values()), None)
         return [Proposal(cls(columns=[key.name]))] if key else []
-
-
-@dataclass(frozen=True)
-class IsInMemory(Statistic[bool]):
-    """Whether a batch was in memory."""
-
-    def derive(self, table: Table) -> bool:
-        """Ask the table itself, which costs no query."""
-        return table.local is not None
 
 
 def _is_key(column: ColumnHistory) -> bool:

@@ -1,9 +1,8 @@
 """The audit that reports what the reader found wrong with a file's layout."""
 
-import numpy as np
-
 from dq_outliers import wording
 from dq_outliers.engines.notes import FileNotes
+from dq_outliers.engines.predicates import RaggedRow
 from dq_outliers.engines.table import Table
 from dq_outliers.rules.base import Precedence, TableRule
 from dq_outliers.rules.finding import Finding
@@ -16,7 +15,7 @@ class FileStructure(TableRule):
     """Reports rows with too few or too many fields, a row of totals, and repeated header names.
 
     A suite adds this rule by itself when the reader found any. List it only to lower its
-    severity.
+    severity. A row of totals is left out of the table, so no other rule judges it.
 
     >>> table = pd.DataFrame([[1, 2]], columns=["a", "a"])
     >>> Suite([FileStructure()]).validate(table).results[0].message
@@ -33,13 +32,12 @@ class FileStructure(TableRule):
             f"{count} columns are named {wording.named(name)}" for name, count in repeated.items()
         ]
         faults, flags = _faults_by_line(table.notes), None
-        # If the index no longer holds the lines, no row can be flagged but the faults stand.
-        rows = table.local
-        if faults and rows and rows.row_names.has_lines:
-            lines = rows.row_names.numbers(rows.in_root(np.arange(rows.row_count)))
-            is_faulty = np.isin(lines, list(faults))
-            flags = rows.flag_rows(np.flatnonzero(is_faulty))
-            faults = {line: faults[line] for line in lines[is_faulty].tolist()}
+        if table.notes.ragged:
+            flags = table.flag(RaggedRow())
+            names_of_rows = flags.source.row_names
+            if names_of_rows.has_lines and flags.count == len(flags.rows):  # of these rows only
+                lines = {*names_of_rows.numbers(flags.rows).tolist(), table.notes.totals}
+                faults = {line: clause for line, clause in faults.items() if line in lines}
         clauses += faults.values()
         if not clauses:
             return Finding(

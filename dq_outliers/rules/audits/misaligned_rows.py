@@ -1,6 +1,7 @@
 """The audit for rows whose fields slid sideways. It words what the statistic `Misalignments` finds."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from dq_outliers.rules.charts import Chart, ChartData
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learning import LearnedRule, OrderedReplay, Proposal, propose_if_kept
 from dq_outliers.rules.options import OrderBy
+from dq_outliers.rules.stretchwise import in_row_order
 
 _MIN_ROWS = 5
 """Lower learns what columns look like from too little; higher leaves more tables unjudged."""
@@ -50,7 +52,7 @@ class MisalignedRows(RowRule, LearnedRule, TableRule):
     '1 of 40 rows is misaligned: row 7 slid left from `age` on.'
     """
 
-    execution = "fetch_ordered"
+    execution = "stretches"
     precedence = Precedence.ALIGNMENT
     fewest_columns = 2
 
@@ -66,7 +68,9 @@ class MisalignedRows(RowRule, LearnedRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         """Find the slides among the ordered rows, and report the one with the most rows first."""
-        rows = table.fetch(names, self.order_by or ())
+        return in_row_order(table, names, self.order_by, partial(self._judge_rows, names))
+
+    def _judge_rows(self, names: list[str], rows: LocalTable) -> Finding:
         if rows.row_count < _MIN_ROWS:
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show what the columns look like."

@@ -1,5 +1,6 @@
 """The audit for a column that lags or leads the others. It words what the statistic `Slips` finds."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from dq_outliers.rules.base import Precedence, TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learning import LearnedRule, OrderedReplay, Proposal, propose_if_kept
 from dq_outliers.rules.options import OrderBy
+from dq_outliers.rules.stretchwise import in_row_order
 
 _MIN_ROWS = 20
 """Lower trusts correlations of too few rows; higher leaves more tables unjudged."""
@@ -41,7 +43,7 @@ class SlippedColumns(LearnedRule, TableRule):
     """
 
     accepts = ORDERED
-    execution = "fetch_ordered"
+    execution = "stretches"
     precedence = Precedence.ALIGNMENT
     fewest_columns = 2
 
@@ -54,7 +56,9 @@ class SlippedColumns(LearnedRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         """Cross-correlate the ordered columns, and flag each stretch that fits better at a lag."""
-        rows = table.fetch(names, self.order_by or ())
+        return in_row_order(table, names, self.order_by, partial(self._judge_rows, names))
+
+    def _judge_rows(self, names: list[str], rows: LocalTable) -> Finding:
         if rows.row_count < _MIN_ROWS:
             raise TooFew(
                 f"{wording.counted(rows.row_count, 'row')} cannot show whether a column slipped."
@@ -101,7 +105,8 @@ class SlippedColumns(LearnedRule, TableRule):
 
 
 def _evidence(table: LocalTable, slip: Slip) -> dict[str, Any]:
-    first_row, last_row = table.in_root(np.array([slip.start, slip.stop - 1])).tolist()
+    ends = table.in_root(np.array([slip.start, slip.stop - 1]))
+    first_row, last_row = table.row_names.in_callers_table(ends).tolist()
     return {
         "column": slip.column,
         "against": slip.partner,

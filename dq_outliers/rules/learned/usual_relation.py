@@ -13,16 +13,18 @@ import numpy as np
 from pydantic import Field
 
 from dq_outliers import wording
-from dq_outliers.engines.statistics import Statistic
+from dq_outliers.engines.expressions import FrozenArray
+from dq_outliers.engines.predicates import PercentileGapAbove, PercentileScale
+from dq_outliers.engines.statistics import PercentileGapCounts, Statistic
 from dq_outliers.engines.table import Table
 from dq_outliers.errors import NotApplicable, TooFew
 from dq_outliers.history.baseline import FEWEST_VALUES, Baseline, ColumnHistory
 from dq_outliers.history.column_summary import ColumnSummary
 from dq_outliers.history.variation import effective_sample_size
-from dq_outliers.numerics.arrays import Floats, Ints, nearest_quantiles, true_positions
+from dq_outliers.numerics.arrays import Floats, Ints, nearest_quantiles
 from dq_outliers.numerics.rounding import round_to_step, significant
 from dq_outliers.rules import charts
-from dq_outliers.rules.base import TableRule, sample_notes
+from dq_outliers.rules.base import TableRule
 from dq_outliers.rules.finding import Finding
 from dq_outliers.rules.learned.joint_histograms import (
     CORRELATED_ROWS,
@@ -55,6 +57,8 @@ _CLOSE_GAP, _WIDEST_SEEN, _UNSEEN_ERRORS = 0.25, 0.75, 3
 many standard errors. In a looser pair, any gap may occur."""
 _MAX_GAP_MARGIN, _MAX_GAP_FACTOR, _HIGHEST_MAX_GAP = 0.3, 2.2, 0.8
 """`max_gap` is the margin plus the factor times the widest gap seen. Less would stop rare true rows."""
+_BELOW_ANY_GAP = -1.0
+"""The rows with a gap above this are all that have one."""
 _MOST_WEIGHT = 1000
 """The share of wide gaps is read off a histogram, so it is never known better than this."""
 
@@ -85,7 +89,7 @@ class UsualRelation(UsualRule, LearnedRule, TableRule):
     """
 
     accepts = frozenset({"number"})
-    execution = "sample"
+    execution = "pushdown"
     fewest_columns = 2
     judges_shares = False
 
@@ -110,49 +114,44 @@ class UsualRelation(UsualRule, LearnedRule, TableRule):
 
     def judge(self, table: Table, names: list[str]) -> Finding:
         """Test the count of wide gaps, and look for any above `max_gap`."""
-        sample = table.sample(names)
-        first, second = map(_percentile_scale, self.quantiles)
-        gaps = sample.row_matrix(names).each_row(
-            lambda rows: np.abs(
-                np.interp(rows[:, 0], *first, np.nan, np.nan)
-                - np.interp(rows[:, 1], *second, np.nan, np.nan)
-            )
+        first, second = (
+            PercentileScale(name, *map(FrozenArray, _percentile_scale(quantiles)))
+            for name, quantiles in zip(names, self.quantiles, strict=True)
         )
-        pair, notes = wording.names(names), sample_notes(sample, table)
-        size = int(np.count_nonzero(~np.isnan(gaps)))
-        if not size and all(sample.non_null_count(name)[0] for name in names):
+        bounds = _BELOW_ANY_GAP, self.gap, self.max_gap
+        size, wide, broken = table.get(PercentileGapCounts((first, second), bounds))
+        pair = wording.names(names)
+        if not size and all(table.each(table.non_null_count, names)):
             raise NotApplicable(
                 f"No row is ordinary in both {pair}, so their relation does not apply."
             )
         if not size:
             raise TooFew(f"No row has both {pair}.")
-        wide, broken = (int(np.count_nonzero(gaps > bound)) for bound in (self.gap, self.max_gap))
         has_loosened = wide > self.upper_bound(size, self.share, self.weight)
         if not has_loosened and not broken:
-            return Finding("clean", names, f"{pair} go together as usual.", size, notes=notes)
-        rows = true_positions(gaps > (self.gap if has_loosened else self.max_gap))
-        flags = sample.flag_rows(rows, gaps[rows])
-        worst = int(rows[flags.worst(1)[0]])
-        cells = " with ".join(wording.cell(sample.column(name).cell(worst)) for name in names)
+            return Finding("clean", names, f"{pair} go together as usual.", size)
+        bound = self.gap if has_loosened else self.max_gap
+        flags = table.flag(PercentileGapAbove((first, second), bound))
+        worst = int(flags.rows[flags.worst(1)[0]])
+        cells = " with ".join(wording.cell(flags.source.column(name).cell(worst)) for name in names)
         if has_loosened:
             message = (
-                f"{pair} disagree in {wording.percent(len(rows) / size)} of the rows,"
+                f"{pair} disagree in {wording.percent(flags.count / size)} of the rows,"
                 f" against the usual {wording.percent(self.share)}"
             )
         else:
             message = (
-                f"{wording.counted(len(rows), 'row')} {wording.agreeing(len(rows), 'is', 'are')}"
+                f"{wording.counted(flags.count, 'row')} {wording.agreeing(flags.count, 'is', 'are')}"
                 f" ordinary in each of {pair}, but not in both"
             )
         return Finding(
             "breach",
             names,
-            f"{message}; the worst is {cells} in {sample.row_name(worst)}.",
+            f"{message}; the worst is {cells} in {flags.source.row_name(worst)}.",
             size,
             flags,
             {"wide": wide, "broken": broken},
-            notes=notes,
-            chart=charts.ScatterPlot(sample, names, flags, np.array(self.quantiles)),
+            chart=charts.ScatterPlot(table.sample(names), names, flags, np.array(self.quantiles)),
         )
 
     @classmethod

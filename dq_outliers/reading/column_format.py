@@ -1,0 +1,183 @@
+"""Decides from the survey of a whole column what it holds, and how its cells are written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from dq_outliers.engines.notes import Ambiguity
+from dq_outliers.engines.types import MISMATCHES_A_VALUE
+from dq_outliers.reading.options import DeclaredType, ReadOptions
+from dq_outliers.reading.survey import NumberSurvey, Survey
+
+_MAJORITY_SHARE = 0.5
+"""A column takes a type that more than this share of its values have.
+
+Lower would type columns of mixed codes; higher would leave badly damaged columns as text.
+"""
+_MIN_DISTINCT_VALUES, _MIN_DISTINCT_SHARE = 10, 0.8
+"""Where a few words fill most cells, a type needs so many of the distinct strings, and this share.
+
+Lower would take labels with a few numeric ones for numbers; higher would take measurements that
+are mostly "pending" for text.
+"""
+_CODE_SHARE = 0.1
+"""Whole numbers are codes if several of them, and more than this share, are written as no count is.
+
+Lower would let a few odd cells take a column out of judgement; higher would strip codes of zeros.
+"""
+_FIXED_WIDTH_CODE_SHARE, _MIN_CODE_WIDTH = 0.01, 3
+"""Less is needed where all have one length, as postcodes do. Counts seldom have, past two digits."""
+_COUNTRY_CODE_SHARE = 0.8
+"""`NA` is a value if more than this share of the other values are two capital letters.
+
+Lower would keep real missing values as text; higher would lose Namibia from an untidy column.
+"""
+
+
+@dataclass(frozen=True)
+class ColumnFormat:
+    """What a column holds, and how it is written."""
+
+    kind: Literal["number", "date", "boolean", "text", "empty"]
+    decimal: str = "."
+    sign: str = ""
+    """The currency or percent sign of its numbers."""
+    is_whole: bool = False
+    """Whether none of its numbers has a decimal mark."""
+    date_order: str = "dmy"
+    has_zone: bool = False
+    keeps_na: bool = False
+    """Whether `NA` is a value of its text."""
+    holds_codes: bool = False
+    """Whether it is text although it looks like numbers."""
+    ambiguity: Ambiguity | None = None
+    """Why it stays text, if it can be read in two ways."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a file writes numbers and dates. The user's word comes first, and a column's own next."""
+
+    given: ReadOptions
+    decimal: str | None
+    """The mark on which all the columns that prove one agree."""
+    date_order: str | None
+    favours_decimal_comma: bool
+
+    @classmethod
+    def of(
+        cls, surveys: Sequence[Survey], given: ReadOptions, favours_decimal_comma: bool
+    ) -> Conventions:
+        """What one column leaves open, the others may settle."""
+        marks = (one.numbers.only_with for one in surveys if _holds_numbers(one))
+        orders = (one.dates.only_with for one in surveys if _holds_dates(one))
+        return cls(given, _unanimous(marks), _unanimous(orders), favours_decimal_comma)
+
+
+def column_format(
+    survey: Survey, declared: DeclaredType | None, conventions: Conventions
+) -> ColumnFormat:
+    """The format of a column. One that is `declared` a type that hardly any cell has is text."""
+    if not survey.values and (not survey.weak_markers or declared in ("number", "date")):
+        return ColumnFormat("empty")
+    found = None
+    if declared == "number" or (declared is None and _holds_numbers(survey)):
+        found = _number_format(survey, conventions, is_declared=declared is not None)
+    elif declared == "date" or (declared is None and _holds_dates(survey)):
+        found = _date_format(survey, conventions)
+    elif declared != "text" and survey.booleans == survey.values + survey.weak_markers:
+        found = ColumnFormat("boolean")
+    return found or ColumnFormat(
+        "text",
+        keeps_na=survey.country_codes > _COUNTRY_CODE_SHARE * survey.values,
+        holds_codes=declared is None and _is_mostly_numbers(survey) and _are_codes(survey.numbers),
+    )
+
+
+def _number_format(
+    survey: Survey, conventions: Conventions, is_declared: bool
+) -> ColumnFormat | None:
+    numbers = survey.numbers
+    decimal = conventions.given.decimal or _winner(numbers.only_with) or conventions.decimal
+    # 1,234 is always ambiguous. So is 1.234 among semicolons, which go with decimal commas.
+    for mark in ",." if conventions.favours_decimal_comma else ",":
+        if not decimal and mark in numbers.examples:
+            return ColumnFormat("text", ambiguity=Ambiguity("decimal", numbers.examples[mark]))
+    decimal, sign = decimal or ".", _winner(numbers.signs) or ""
+    is_whole = not (is_declared or numbers.examples or numbers.only_with.total())
+    invalid = (
+        numbers.only_with.total() - numbers.only_with[decimal],
+        numbers.signs.total() - numbers.signs[sign],
+        numbers.code_like if is_whole else 0,
+    )
+    # Numbers that are written in two ways are still numbers, so only few valid ones make it text.
+    valid = numbers.cells - sum(invalid)
+    if not _is_enough(valid, survey):
+        return None
+    return ColumnFormat("number", decimal=decimal, sign=sign, is_whole=is_whole)
+
+
+def _date_format(survey: Survey, conventions: Conventions) -> ColumnFormat | None:
+    dates = survey.dates
+    order = conventions.given.date_order or _winner(dates.only_with) or conventions.date_order
+    if not order and dates.examples:
+        return ColumnFormat("text", ambiguity=Ambiguity("date_order", dates.examples["ambiguous"]))
+    order = order or "dmy"
+    if not _is_enough(dates.valid[order], survey):
+        return None
+    return ColumnFormat("date", date_order=order, has_zone=2 * dates.with_zone > dates.valid[order])
+
+
+def _holds_numbers(survey: Survey) -> bool:
+    return _is_mostly_numbers(survey) and not _are_codes(survey.numbers)
+
+
+def _is_mostly_numbers(survey: Survey) -> bool:
+    return _is_most(survey.numbers.cells, survey.numbers.most_distinct, survey)
+
+
+def _holds_dates(survey: Survey) -> bool:
+    dates = survey.dates
+    valid = max(dates.valid.values(), default=0)
+    # Dates in both orders are still dates, though only those in the commoner one are valid.
+    in_another_order = min(dates.only_with["dmy"], dates.only_with["mdy"])
+    return _is_most(valid + min(in_another_order, valid), dates.most_distinct, survey)
+
+
+def _is_most(cells: int, distinct: int, survey: Survey) -> bool:
+    """Whether most cells match or, where a few words fill most cells, most distinct strings."""
+    if cells > _MAJORITY_SHARE * survey.values:
+        return True
+    distinct_needed = max(_MIN_DISTINCT_VALUES, _MIN_DISTINCT_SHARE * survey.most_distinct)
+    return _is_enough(cells, survey) and distinct > distinct_needed
+
+
+def _is_enough(valid: int, survey: Survey) -> bool:
+    """Whether a table would still know the column by its valid cells."""
+    return valid * MISMATCHES_A_VALUE > survey.values - valid
+
+
+def _are_codes(numbers: NumberSurvey) -> bool:
+    """Whether they are postcodes, part numbers, long identifiers or IP addresses."""
+    if numbers.addresses > _MAJORITY_SHARE * numbers.cells:
+        return True
+    if numbers.only_with.total():
+        return False
+    unlike_counts = numbers.zero_padded + numbers.code_like
+    if len(numbers.lengths) == 1 and min(numbers.lengths) >= _MIN_CODE_WIDTH:
+        return unlike_counts > _FIXED_WIDTH_CODE_SHARE * numbers.cells
+    are_several = unlike_counts > 1 or 2 * unlike_counts >= numbers.cells
+    return are_several and unlike_counts > _CODE_SHARE * numbers.cells
+
+
+def _winner(votes: Counter[str]) -> str | None:
+    """The choice with the most votes, if any has one. Of equals, the first in alphabetical order."""
+    return max(sorted(+votes), key=votes.__getitem__, default=None)
+
+
+def _unanimous(votes: Iterable[Counter[str]]) -> str | None:
+    choices = set(map(_winner, votes)) - {None}
+    return choices.pop() if len(choices) == 1 else None

@@ -1,0 +1,98 @@
+"""Writes a file's typed batches to temporary Parquet files, one batch in memory at a time."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from dq_outliers.engines.staged_file import PLACE, StagedFile, mismatch_column, value_column
+from dq_outliers.engines.types import TICKS_PER_SECOND
+from dq_outliers.reading.columnar import ColumnarRecords
+from dq_outliers.reading.typed_file import TypedFile
+
+_ROWS_A_GROUP = 122_880
+"""The unit in which DuckDB shares a scan among its threads."""
+_DUCKDB_OWN_COLUMNS = {"file_index", "file_row_number"}
+
+
+def stage(file: TypedFile) -> StagedFile:
+    """The file on disk, typed. Parquet that needs no conversion is left where it is."""
+    folder = TemporaryDirectory(prefix="dq-outliers-")
+    if isinstance(records := file.records, ColumnarRecords) and _needs_no_copy(records, file):
+        originals = {str(part.local_path): part.row_count for part in records.parts}
+        dtypes = _no_rows(dict(zip(file.names, records.types.values(), strict=True)))
+        return StagedFile(dtypes, originals, file.notes, folder, is_original=True)
+    parts: dict[str, int] = {}
+    types: dict[str, Any] = {}
+    with_mismatches = set()
+    for batch in file.batches():
+        stored = {} if batch.places is None else {PLACE: batch.places}
+        for position, (name, (values, mismatches)) in enumerate(batch.columns.items()):
+            # Whole numbers in one batch may have fractions in another.
+            if name not in types or pa.types.is_floating(values.type):
+                types[name] = values.type
+            stored[value_column(position)] = _storable(values)
+            if mismatches is not None:
+                stored[mismatch_column(position)] = mismatches
+                with_mismatches.add(position)
+        path = str(Path(folder.name, f"{len(parts)}.parquet"))
+        pyarrow.parquet.write_table(
+            pa.table(stored), path, _ROWS_A_GROUP, use_dictionary=False, write_statistics=False
+        )
+        parts[path] = batch.row_count
+    pa.default_memory_pool().release_unused()  # before DuckDB takes its share
+    return StagedFile(
+        _no_rows(types),
+        parts,
+        file.notes,
+        folder,
+        False,
+        sorted(with_mismatches),
+        records.place_name,
+    )
+
+
+def _needs_no_copy(records: ColumnarRecords, file: TypedFile) -> bool:
+    """Whether DuckDB would read from the files just what our reader would."""
+    schema = records.parts[0].schema
+    return (
+        all(part.local_path and part.schema == schema for part in records.parts)
+        and list(records.types) == file.names == schema.names
+        and not _DUCKDB_OWN_COLUMNS.intersection(name.lower() for name in schema.names)
+        and "missing" not in file.notes.options
+        and all(map(_is_read_alike, schema.types))
+    )
+
+
+def _is_read_alike(arrow_type: Any) -> bool:
+    return bool(
+        pa.types.is_integer(arrow_type)
+        or pa.types.is_timestamp(arrow_type)
+        or arrow_type in (pa.float32(), pa.float64(), pa.bool_(), pa.date32())
+        or arrow_type in (pa.string(), pa.large_string())
+    )
+
+
+def _storable(values: Any) -> Any:
+    """The values in a type that DuckDB reads from Parquet as it was meant."""
+    arrow_type = values.type
+    if pa.types.is_dictionary(arrow_type):
+        return _storable(values.cast(arrow_type.value_type))
+    if pa.types.is_duration(arrow_type):
+        ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, TICKS_PER_SECOND[arrow_type.unit])
+    if pa.types.is_decimal(arrow_type):  # through text, because Arrow's own cast rounds twice
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_null(arrow_type):
+        return values.cast(pa.string())
+    return values.cast(pa.float32()) if pa.types.is_float16(arrow_type) else values
+
+
+def _no_rows(types: dict[str, Any]) -> pd.DataFrame:
+    return pa.schema(types).empty_table().to_pandas(types_mapper=pd.ArrowDtype)
