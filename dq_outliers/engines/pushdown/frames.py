@@ -137,11 +137,14 @@ class FrameSource(Source):
         rows = rows.filter(
             nw.any_horizontal(*(~nw.col(name).is_null() for name in values), ignore_nulls=True)
         )
+        return self._unpivoted(rows, values, kept).filter(~nw.col("value").is_null())
+
+    def _unpivoted(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
         rows = rows.rename({name: str(task) for task, name in enumerate(values)})
         rows = rows.unpivot(
             [str(task) for task in range(len(values))], index=list(kept), variable_name="task"
         )
-        return rows.filter(~nw.col("value").is_null()).with_columns(nw.col("task").cast(nw.Int64))
+        return rows.with_columns(nw.col("task").cast(nw.Int64))
 
     def aggregate(
         self, rows: Rows, keys: Sequence[str], columns: Mapping[str, tuple[str, str]]
@@ -246,6 +249,11 @@ class DuckDBSource(FrameSource):
         return rows.filter(
             f"drawn * {HASH_MULTIPLIER} % {HASH_MODULUS} < {int(share * HASH_MODULUS)}"
         )
+
+    def _unpivoted(self, rows: Rows, values: Sequence[str], kept: Sequence[str]) -> Rows:
+        """Narwhals would run this on the default connection, which DuckDB 1 refuses."""
+        spread = f"unnest(range({len(values)})) as task, unnest([{', '.join(values)}]) as value"
+        return nw.from_native(rows.to_native().project(f"{', '.join(kept)}, {spread}"))
 
     def _local(self, small: pd.DataFrame) -> Any:
         """Built on the relation itself, since only its own connection can join it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import glob
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,7 +48,8 @@ class FileSource(DuckDBSource):
         changes = respellings(labels, wanted)
         self.notes = file.notes.renamed(changes)
         self._positions = {changes.get(label, label): at for at, label in enumerate(labels)}
-        self._stored = DuckDBSource(_relation(file))
+        self._connection = _connect(file)  # a relation does not keep it open
+        self._stored = DuckDBSource(_relation(self._connection, file))
         self._native = self._stored._native
         in_memory = MemoryTable(file.dtypes)
         self.types = {changes.get(label, label): in_memory.type_of(label) for label in labels}
@@ -98,6 +100,7 @@ class FileTable(PushdownTable):
         relation = rows.select(*aliases).to_native()
         for batch in relation.to_arrow_reader(math.ceil(self.row_count / count)):
             yield self._in_memory(as_pandas(batch.rename_columns(list(aliases.values()))))
+            gc.collect()  # a table and its views hold each other, and so its rows
 
     def _in_memory(self, cells: pd.DataFrame) -> MemoryTable:
         if _POSITION not in cells:  # the values of groups
@@ -128,8 +131,7 @@ def _ragged_row(predicate: RaggedRow, table: FileTable) -> Scored:
     return Scored(lambda query: query.value_if(query.column(_RAGGED, "integer") == 1), [])
 
 
-def _relation(file: StagedFile) -> Any:
-    """The stored columns, with each row's position and the forms of the columns with mismatches."""
+def _connect(file: StagedFile) -> Any:
     settings: dict[str, Any] = {
         "memory_limit": _DUCKDB_MEMORY,
         "temp_directory": file.folder.name,
@@ -137,6 +139,11 @@ def _relation(file: StagedFile) -> Any:
     }
     connection = duckdb.connect(config=settings)
     connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+    return connection
+
+
+def _relation(connection: Any, file: StagedFile) -> Any:
+    """The stored columns, with each row's position and the forms of the columns with mismatches."""
     ragged = np.array([line for line, _ in file.notes.ragged], np.int64)
     connection.from_arrow(pa.table({"line": ragged})).create("ragged_lines")
     offsets = list(accumulate(file.parts.values(), initial=0))
