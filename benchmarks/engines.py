@@ -1,6 +1,6 @@
 """Large tables on real engines.
 
-python -m benchmarks.engines duckdb | postgresql [rows] | spark
+python -m benchmarks.engines duckdb | csv | postgresql [rows] | spark
 """
 
 import resource
@@ -12,9 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 import dq_outliers as dq
+from benchmarks.jobs import FLIGHTS
 from tests.engines import postgresql_server, spark_session
 
 SUITE = dq.Suite(
@@ -45,21 +47,26 @@ def timed(call):
     return time.perf_counter() - start, answer
 
 
+def command_line(folder, label, *arguments):
+    command = [sys.executable, "-m", "dq_outliers", "validate", *arguments]
+    seconds, _ = timed(lambda: subprocess.run(command, cwd=folder, check=True))
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    print(f"{label}: {seconds:.0f} s, {peak:.2f} GB at the peak")
+
+
 def duckdb(folder):
     SUITE.to_yaml(folder / "suite.yaml")
-    command = [
-        "-m",
-        "dq_outliers",
-        "validate",
-        write(folder / "a.parquet", 100_000_000, 5),
-        "--suite",
-        "suite.yaml",
-    ]
-    seconds, _ = timed(lambda: subprocess.run([sys.executable, *command], cwd=folder, check=True))
-    print(
-        f"100M x 5: {seconds:.0f} s,"
-        f" {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} GB at the peak"
-    )
+    path = write(folder / "a.parquet", 100_000_000, 5)
+    command_line(folder, "100M x 5", path, "--suite", "suite.yaml")
+
+
+def csv(folder):
+    """The flights that `make bench` saves, repeated until the file has 2 GB, under the default suite."""
+    flights = pyarrow.csv.read_csv(FLIGHTS)
+    with (folder / "a.csv").open("wb") as file:
+        while file.tell() < 2**31:
+            pyarrow.csv.write_csv(flights, file, pyarrow.csv.WriteOptions(not file.tell()))
+    command_line(folder, "2 GB of CSV", "a.csv")
 
 
 def gx_context():
@@ -143,6 +150,6 @@ def spark(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"duckdb": duckdb, "postgresql": postgresql, "spark": spark}[sys.argv[1]](
+        {"duckdb": duckdb, "csv": csv, "postgresql": postgresql, "spark": spark}[sys.argv[1]](
             Path(scratch), *sys.argv[2:]
         )

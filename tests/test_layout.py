@@ -73,7 +73,9 @@ def test_a_short_header_is_not_a_title_and_no_cell_becomes_a_name(read):
     assert (list(frame), len(frame), found.flagged) == (["name", "city"], 30, 30)
 
 
-@pytest.mark.parametrize("content", [READINGS, ORDERS, "7,Oslo,20.5\n", PEOPLE * 2, lines(lambda at: at + 10)])
+@pytest.mark.parametrize(
+    "content", [READINGS, ORDERS, "7,Oslo,20.5\n", PEOPLE * 2, lines(lambda at: at + 10)]
+)
 def test_a_first_row_of_data_is_read_as_data(read, content):
     frame = read(content)
     assert (len(frame), frame.columns[0], frame.index[0]) == (content.count("\n"), "column 1", 1)

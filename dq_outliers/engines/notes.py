@@ -34,6 +34,8 @@ class FileNotes:
     """The layout of a file, and its faults."""
 
     from_file: bool = False
+    place_name: str = "line"
+    """What the numbers of rows count: lines, or the rows of a sheet."""
     width: int = 0
     """How many fields the header has."""
     ragged: list[Sequence[int]] = field(default_factory=list)

@@ -54,9 +54,9 @@ class Cells:
         self._column, self._markers = column, markers
         self._is_text = pa.types.is_string(column.type)
 
-    def survey(self, given_order: str | None) -> Survey:
-        """What the cells look like. Dates are tried in the `given_order`, or else in each."""
-        return self._plain.survey() if self._plain else self._strings.survey(given_order)
+    def survey(self) -> Survey:
+        """What the cells look like."""
+        return self._plain.survey() if self._plain else self._strings.survey()
 
     def convert(self, form: ColumnFormat) -> TypedCells:
         """The cells in the format that was decided for the whole column."""
@@ -120,7 +120,7 @@ class _Strings:
         self._is_missing, self._is_weak_marker = markers.find(self._strings)
         self._is_value = ~self._is_missing & ~self._is_weak_marker
 
-    def survey(self, given_order: str | None) -> Survey:
+    def survey(self) -> Survey:
         def count(found: Bools) -> int:
             return int(self._counts[found].sum())
 
@@ -136,7 +136,7 @@ class _Strings:
             booleans=count(self._short_matches("(?i)^(true|false)$", len("false"))),
             country_codes=count(self._short_matches("^[A-Z]{2}$", len("NA"))),
             numbers=numbers,
-            dates=self._dates.survey(given_order) if has_dates else DateSurvey(),
+            dates=self._dates.survey() if has_dates else DateSurvey(),
         )
 
     def convert(self, form: ColumnFormat) -> TypedCells:

@@ -73,7 +73,7 @@ class Conventions:
     ) -> Conventions:
         """What one column leaves open, the others may settle."""
         marks = (one.numbers.only_with for one in surveys if _holds_numbers(one))
-        orders = (one.dates.only_with for one in surveys if _holds_dates(one))
+        orders = (one.dates.only_with for one in surveys if _holds_dates(one, given.date_order))
         return cls(given, _unanimous(marks), _unanimous(orders), favours_decimal_comma)
 
 
@@ -86,7 +86,9 @@ def column_format(
     found = None
     if declared == "number" or (declared is None and _holds_numbers(survey)):
         found = _number_format(survey, conventions, is_declared=declared is not None)
-    elif declared == "date" or (declared is None and _holds_dates(survey)):
+    elif declared == "date" or (
+        declared is None and _holds_dates(survey, conventions.given.date_order)
+    ):
         found = _date_format(survey, conventions)
     elif declared != "text" and survey.booleans == survey.values + survey.weak_markers:
         found = ColumnFormat("boolean")
@@ -139,9 +141,10 @@ def _is_mostly_numbers(survey: Survey) -> bool:
     return _is_most(survey.numbers.cells, survey.numbers.most_distinct, survey)
 
 
-def _holds_dates(survey: Survey) -> bool:
+def _holds_dates(survey: Survey, given_order: str | None) -> bool:
     dates = survey.dates
-    valid = max(dates.valid.values(), default=0)
+    # The year is never guessed to come first, as any 45-03-12 would then be a date.
+    valid = max(dates.valid[order] for order in ([given_order] if given_order else ["dmy", "mdy"]))
     # Dates in both orders are still dates, though only those in the commoner one are valid.
     in_another_order = min(dates.only_with["dmy"], dates.only_with["mdy"])
     return _is_most(valid + min(in_another_order, valid), dates.most_distinct, survey)

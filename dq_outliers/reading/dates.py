@@ -15,10 +15,7 @@ from dq_outliers.engines.text import matches_regex
 from dq_outliers.numerics.arrays import Ints
 from dq_outliers.reading.survey import DateSurvey
 
-GUESSED_ORDERS = ("dmy", "mdy")
-"""The orders that a file's own cells can prove. Dates such as 24-03-13 are never guessed year first."""
-
-_MONTHS_IN_A_YEAR = 12
+_MONTHS_IN_A_YEAR, _LONGEST_MONTH = 12, 31
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _ZONE = r"(z|utc|gmt|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"(,?[ T] ?\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?( ?{_ZONE})?)?$"
@@ -54,7 +51,7 @@ class DateParser:
         self._depends_on_order = matches_regex(text, _YEAR_LAST)
         self._parsed: dict[str | None, Any] = {}
 
-    def survey(self, given_order: str | None) -> DateSurvey:
+    def survey(self) -> DateSurvey:
         """The counts from which the column's type and order are decided."""
         numeric = self._text.filter(self._depends_on_order)
         fields = pc.extract_regex(numeric, _LEADING_FIELDS)
@@ -67,9 +64,11 @@ class DateParser:
         is_day_first = (first > _MONTHS_IN_A_YEAR) | (is_dotted & ~is_month_first)
         counts = self._counts[self._depends_on_order]
         ambiguous = numeric.filter(first != second)
+        day_and_month = {"dmy": (first, second), "mdy": (second, first), "ymd": (1, second)}
+        in_any_order = self._valid_in_any_order()
         valid = {
-            order: int(self._counts[np.asarray(self._in_utc(order).is_valid())].sum())
-            for order in ([given_order] if given_order else GUESSED_ORDERS)
+            order: in_any_order + int(counts[_may_be_dates(*parts)].sum())
+            for order, parts in day_and_month.items()
         }
         return DateSurvey(
             valid=Counter(valid),
@@ -88,6 +87,12 @@ class DateParser:
         dates = pc.if_else(self._has_zone() == has_zone, self._in_utc(order), None)
         return dates if has_zone else dates.cast(pa.timestamp("us"))
 
+    def _valid_in_any_order(self) -> int:
+        others = self.matches & ~self._depends_on_order
+        if not others.any():
+            return 0
+        return int(self._counts[others & np.asarray(self._in_utc("dmy").is_valid())].sum())
+
     def _has_zone(self) -> Any:
         return matches_regex(self._text, _WITH_ZONE)
 
@@ -96,6 +101,10 @@ class DateParser:
         if key not in self._parsed:
             self._parsed[key] = _parse(pc.if_else(self.matches, self._text, None), order)
         return self._parsed[key]
+
+
+def _may_be_dates(day: Any, month: Any) -> Any:
+    return (day >= 1) & (day <= _LONGEST_MONTH) & (month >= 1) & (month <= _MONTHS_IN_A_YEAR)
 
 
 def _parse(text: Any, order: str) -> Any:

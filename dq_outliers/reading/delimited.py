@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -65,11 +65,10 @@ class DelimitedRecords(Records):
 
     def batches(self, *, with_typed: bool = True) -> Iterator[Batch]:
         """A batch for each block of text. A row that goes on in the next block waits for it."""
-        line, unfinished, to_skip = self._first_line, "", self._first_line - 1
-        for block in self._text.blocks():
-            if to_skip:
-                *skipped, block = block.split("\n", to_skip)
-                to_skip -= len(skipped)
+        line, unfinished = self._first_line, ""
+        blocks = self._text.blocks(first_line=line)
+        # A header alone still makes a batch.
+        for block in chain([next(blocks, "")], blocks):
             text, width = self._dialect.tidied(unfinished + block), len(self.labels)
             line_count = text.count("\n")
             self._size_limits.check_shape(line + line_count, max(width, self._usual_count))

@@ -50,7 +50,8 @@ class Dialect:
         if self.is_aligned:
             pattern = rf"(?m)(?<!\S){whole_field}|^[ \t]+|[ \t]+$|([ \t]+)"
             return re.sub(pattern, lambda found: " " if found[2] else found[1] or "", text)
-        if self.quote and self.delimiter != " " and f"{self.delimiter} {self.quote}" in text:
+        has_quotes = self.quote and self.quote in text  # which is far quicker to rule out
+        if has_quotes and self.delimiter != " " and f"{self.delimiter} {self.quote}" in text:
             return re.sub(f"(?m)(^|{re.escape(self.delimiter)}) *{whole_field}", r"\1\2", text)
         return text
 
@@ -100,7 +101,11 @@ def split_fields(text: str, dialect: Dialect, width: int, usual_count: int) -> F
     Rows of `usual_count` fields are split by Arrow, and the others in Python.
     """
     has_quotes = bool(dialect.quote and dialect.quote in text)
-    content = f"{text}{_SENTINEL}{dialect.delimiter * (usual_count - 1)}\n".encode()
+    # Without quotes there is no need to copy the text for a sentinel, unless there is no row.
+    end = -1 if has_quotes or not text else None
+    content = (
+        f"{text}{_SENTINEL}{dialect.delimiter * (usual_count - 1)}\n" if end else text
+    ).encode()
     table, unusual = _split_with_arrow(content, dialect, usual_count, has_quotes)
     columns = list(table.columns)
     columns += [pa.chunked_array([pa.repeat("", len(table))])] * (width + 1 - len(columns))
@@ -115,9 +120,9 @@ def split_fields(text: str, dialect: Dialect, width: int, usual_count: int) -> F
     if unusual or usual_count > width:
         for column in columns[width:]:
             has_surplus |= is_filled(column)
-    # The last row is the sentinel, or the one that swallowed it.
-    complete = [column[:-1] for column in columns[:width]]
-    return Fields(complete, field_counts[:-1], line_counts[:-1], has_surplus[:-1])
+    # This leaves out the sentinel, or the row that swallowed it.
+    complete = [column[:end] for column in columns[:width]]
+    return Fields(complete, field_counts[:end], line_counts[:end], has_surplus[:end])
 
 
 def is_filled(column: Any) -> Any:

@@ -9,15 +9,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dq_outliers.reading.dates import GUESSED_ORDERS
 from dq_outliers.reading.markers import USUAL_MARKERS, Markers
 from dq_outliers.reading.numbers import may_have_decimal_comma
+from dq_outliers.reading.options import DateOrder
 from dq_outliers.reading.survey import DateSurvey, NumberSurvey, Survey
 
 _PILOT_SAMPLE_CELLS = 50
@@ -47,7 +47,7 @@ class PlainCells(NamedTuple):
         count = len(values) - values.null_count
         distinct = len(pc.unique(values[:_DISTINCT_SAMPLE_CELLS]))
         if pa.types.is_timestamp(values.type):
-            valid = Counter(dict.fromkeys([*GUESSED_ORDERS, "ymd"], count))
+            valid = Counter(dict.fromkeys(get_args(DateOrder), count))
             dates = DateSurvey(valid, distinct, with_zone=count if values.type.tz else 0)
             return Survey(count, count, dates=dates)
         ends = pc.min_max(values).as_py().values() if pa.types.is_integer(values.type) else []

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,8 @@ from dq_outliers.reading.sources import ZIP_SIGNATURE, Content
 _MAX_LISTED_SHEETS = 20
 """How many sheets a message names. More would bury the advice."""
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^>]*(?<!/)>""")
+_FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|\d{7})""")
+"""Past column Z or the millionth row. A sheet without one is small enough, and quicker to search."""
 _SCANNED_BYTES, _OVERLAP_BYTES = 1 << 22, 1 << 10
 """The blocks in which a sheet's XML is searched, and their overlap, which outlasts any cell's tag."""
 _LETTERS = 26
@@ -88,8 +90,9 @@ def _check_size(archive: zipfile.ZipFile) -> None:
         raise InputError(f"it unpacks to more than a workbook's {limits.TEXT_BYTES:,} bytes.")
     for name in archive.namelist():
         if "worksheets/" in name and name.endswith(".xml"):
-            with archive.open(name) as xml:
-                rows, columns = _last_row_and_column(xml)
+            if not any(map(_FAR_CELL.search, _blocks(archive, name))):
+                continue
+            rows, columns = _last_row_and_column(_blocks(archive, name))
             if rows * columns > limits.SHEET_CELLS:
                 raise InputError(
                     f"a sheet reaches over {rows:,} rows and {columns:,} columns, past the limit"
@@ -97,10 +100,16 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                 )
 
 
-def _last_row_and_column(xml: IO[bytes]) -> tuple[int, int]:
-    last_row, letters, block = 0, set[bytes](), b""
-    while more := xml.read(_SCANNED_BYTES):
-        block = block[-_OVERLAP_BYTES:] + more
+def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    block = b""
+    with archive.open(name) as xml:
+        while more := xml.read(_SCANNED_BYTES):
+            yield (block := block[-_OVERLAP_BYTES:] + more)
+
+
+def _last_row_and_column(blocks: Iterator[bytes]) -> tuple[int, int]:
+    last_row, letters = 0, set[bytes]()
+    for block in blocks:
         if cells := _FILLED_CELL.findall(block):
             columns, rows = zip(*cells, strict=True)
             letters.update(columns)

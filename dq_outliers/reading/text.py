@@ -26,27 +26,39 @@ class TextFile:
         except InputError as error:
             raise InputError(f"{error} {_HOW_TO_SETTLE}") from None
 
-    def blocks(self, characters: int | None = None, *, whole_lines: bool = True) -> Iterator[str]:
-        """The text from its start, in blocks of about so many characters."""
+    def blocks(
+        self, characters: int | None = None, *, first_line: int = 1, whole_lines: bool = True
+    ) -> Iterator[str]:
+        """The text from a line on, in blocks of about so many characters."""
         self._file.seek(0)
         text = io.TextIOWrapper(self._file, self._encoding)
-        line = 1
+        is_first = first_line == 1
         try:
+            for _ in range(1, first_line):
+                _rest_of_line(text)
             while block := text.read(characters or batches.BATCH_BYTES):
                 if whole_lines and not block.endswith("\n"):
                     block += _rest_of_line(text)
-                if (nul := block.find("\0")) >= 0:
-                    line += block.count("\n", 0, nul)
+                if "\0" in block:
+                    line = _line_of_nul(text)
                     raise InputError(
                         f"line {line:,} holds a NUL character, so it is damaged or is not text."
                     )
-                yield block.removeprefix("\ufeff") if line == 1 else block
-                line += block.count("\n")
+                yield block.removeprefix("\ufeff") if is_first else block
+                is_first = False
         except UnicodeError:
             raise InputError(f"it is not text in {self._encoding}. {_HOW_TO_SETTLE}") from None
         finally:
             if not self._file.closed:
                 text.detach()  # or it would close the file
+
+
+def _line_of_nul(text: io.TextIOWrapper) -> int:
+    text.seek(0)
+    line = 1
+    while (block := text.read(batches.BATCH_BYTES)) and "\0" not in block:
+        line += block.count("\n")
+    return line + block.partition("\0")[0].count("\n")
 
 
 def _rest_of_line(text: io.TextIOWrapper) -> str:

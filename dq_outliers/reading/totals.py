@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +18,8 @@ _LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _MIN_ROWS_ABOVE = 2
 _MIN_TIMES_THE_LARGEST = 4
 """An unlabelled sum must be so many times its largest term. Lower, small counts add up by chance."""
+_SUMMED_COLUMNS = 30
+"""Only the first columns are added up. More would slow a wide table, and tell no more."""
 _SUM_TOLERANCE = 1e-7
 """The relative error allowed for a sum that was rounded to be written down."""
 
@@ -42,7 +45,7 @@ class RunningTotals:
     def add(self, columns: Mapping[str, TypedCells], row_count: int) -> None:
         """Count in the first `row_count` rows of a batch."""
         self._row_count += row_count
-        for name, (values, _) in columns.items():
+        for name, (values, _) in islice(columns.items(), _SUMMED_COLUMNS):
             if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
                 terms, above = self._terms[name], values[:row_count]
                 if above.null_count < row_count:
@@ -65,13 +68,10 @@ class RunningTotals:
 
 
 def _is_labelled(columns: Mapping[str, TypedCells]) -> bool:
-    for values, mismatches in columns.values():
-        cells = values if mismatches is None or values[-1].is_valid else mismatches
-        if cells[-1].is_valid:
-            label = (
-                cells[-1].as_py()
-                if pa.types.is_large_string(cells.type) or cells is mismatches
-                else ""
-            )
-            return bool(_LABEL.fullmatch(label)) and pc.sum(pc.equal(cells, label)).as_py() == 1
-    return False
+    """Whether the last row's first cell is a label of totals that no other row has."""
+    arrays = (array for column in columns.values() for array in column if array is not None)
+    cells = next((array for array in arrays if array[-1].is_valid), None)
+    if cells is None or cells.type not in (pa.string(), pa.large_string()):
+        return False
+    label = cells[-1].as_py()
+    return bool(_LABEL.fullmatch(label)) and pc.sum(pc.equal(cells, label)).as_py() == 1

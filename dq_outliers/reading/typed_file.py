@@ -107,9 +107,8 @@ class TypedFile:
         return {at: Cells(column, self._markers(at)) for at, column in batch.cells.items()}
 
     def _survey(self, batch: Batch) -> None:
-        cells, order = self._cells(batch), self._options.date_order
-        threads = threads_for(batch.row_count)
-        surveys = map_threads(lambda one: one.survey(order), list(cells.values()), threads)
+        cells, threads = self._cells(batch), threads_for(batch.row_count)
+        surveys = map_threads(Cells.survey, list(cells.values()), threads)
         for position, survey in zip(cells, surveys, strict=True):
             earlier = self._surveys.get(position)
             self._surveys[position] = survey if earlier is None else earlier + survey
@@ -169,6 +168,7 @@ class TypedFile:
             remarks.append(f"Leading zeros were dropped from numbers in {wording.names(padded)}.")
         return FileNotes(
             from_file=True,
+            place_name=self.records.place_name or "row",
             width=len(self.records.labels),
             ragged=ragged,
             repeated={label: count for label, count in labels.items() if count > 1},

@@ -62,5 +62,7 @@ def _faults_by_line(notes: FileNotes) -> dict[int, str]:
         for line, count in notes.ragged
     }
     if notes.totals:
-        faults[notes.totals] = f"line {notes.totals:,} is a row of totals, which is no data"
+        faults[notes.totals] = (
+            f"{notes.place_name} {notes.totals:,} is a row of totals, which is no data"
+        )
     return faults
