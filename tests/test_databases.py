@@ -103,10 +103,8 @@ def test_postgresql_types(postgresql, name, cell, worst):
 
 
 def test_a_wide_mahalanobis_rule_is_not_refitted_for_each_column(tmp_path, monkeypatch):
-    fits, fit = [], dq.Mahalanobis.fit_ellipsoid
-    monkeypatch.setattr(
-        dq.Mahalanobis, "fit_ellipsoid", lambda *given: fits.append(1) or fit(*given)
-    )
+    fits, fit = [], dq.Mahalanobis.shape
+    monkeypatch.setattr(dq.Mahalanobis, "shape", lambda *given: fits.append(1) or fit(*given))
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 20))).add_prefix("x")
     dq.Suite([dq.Mahalanobis()]).validate(into_database(f"sqlite:///{tmp_path}/test.db", frame))
     assert len(fits) == 1
@@ -132,3 +130,14 @@ def test_mariadb_is_refused_past_the_limit(mariadb, monkeypatch, cli):
         monkeypatch.setattr(limits, "FETCHED_CELLS", limit)
         found, _, error = cli("validate", mariadb, "--table", table, "--no-docs")
         assert (found, "read into memory" in error) == (status, bool(status))
+
+
+def test_a_wide_mahalanobis_rule_needs_no_parameter_for_each_number(postgresql, monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLED_ROWS", 150)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 20))).add_prefix("x")
+    frame.loc[7, "x3"] = 90
+    engine, sent = sa.create_engine(postgresql, poolclass=sa.NullPool), []
+    sa.event.listen(engine, "before_cursor_execute", lambda *given: sent.append(len(given[3])))
+    table = dq.SqlTable(engine, into_database(postgresql, frame).table)
+    assert dq.Suite([dq.Mahalanobis()]).validate(table).results[0].flagged == 1
+    assert max(sent) < 20**2

@@ -134,6 +134,7 @@ def test_a_quoted_cell_may_hold_anything_in_any_row(read, cell):
 
 def test_one_column_of_text_with_spaces_stays_one(read):
     assert read("full name\nAnn Lee\nBo Li\nCy Ng\n").shape == (3, 1)
+    assert read("product\n" + lines(lambda at: f"Item {at}")).shape == (30, 1)
     assert read("start time\n2026-01-01 10:00\n2026-01-02 11:00\n").shape == (2, 1)
 
 

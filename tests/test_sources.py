@@ -1,5 +1,6 @@
 """Folders, URLs and open files, and the limits on what they may hold."""
 
+import gc
 import gzip
 import io
 import json
@@ -142,3 +143,14 @@ def test_a_file_past_the_limits_of_memory_goes_to_duckdb(cli, tmp_path, monkeypa
     with pytest.raises(dq.InputError, match="--engine duckdb"):
         dq.read(tmp_path / "a.csv.gz")
     assert '"heavy" in line 4' in cli("validate", "a.csv.gz", "--no-docs")[1]
+
+
+def test_the_typed_copy_for_duckdb_is_removed(tmp_path, monkeypatch):
+    needs("duckdb")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    scanned = dq.scan(io.BytesIO(CSV))
+    assert dq.default_suite(scanned).validate(scanned).row_count == 2
+    assert list(tmp_path.rglob("*.parquet"))
+    del scanned
+    gc.collect()
+    assert not list(tmp_path.iterdir())

@@ -13,7 +13,7 @@ from dq_outliers.engines.text import matches_regex
 from dq_outliers.numerics.arrays import Bools, sample_positions
 from dq_outliers.reading.column_format import ColumnFormat
 from dq_outliers.reading.dates import DateParser
-from dq_outliers.reading.markers import Markers
+from dq_outliers.reading.markers import USUAL_MARKERS, Markers
 from dq_outliers.reading.numbers import NumberParser
 from dq_outliers.reading.plain import PlainCells, as_plain
 from dq_outliers.reading.survey import DateSurvey, NumberSurvey, Survey
@@ -88,7 +88,8 @@ class Cells:
 
 def without_markers(column: Any, markers: Markers) -> Any:
     """A typed column, with null for each value that is one of a user's own markers."""
-    if markers.ignores_case:  # the usual ones are for cells that have no type
+    # The usual ones are for cells that have no type, and a marker 0 does not mean false.
+    if markers is USUAL_MARKERS or pa.types.is_boolean(column.type):
         return column
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -116,7 +117,7 @@ class _Strings:
         self._strings = pc.utf8_trim_whitespace(strings).combine_chunks()
         self._lengths = np.asarray(pc.binary_length(self._strings))
         self._counts = np.bincount(self._codes, minlength=len(self._strings))
-        self._has_usual_markers = markers.ignores_case
+        self._has_usual_markers = markers is USUAL_MARKERS
         self._is_missing, self._is_weak_marker = markers.find(self._strings)
         self._is_value = ~self._is_missing & ~self._is_weak_marker
 

@@ -170,10 +170,12 @@ def _are_codes(numbers: NumberSurvey) -> bool:
     if numbers.only_with.total():
         return False
     unlike_counts = numbers.zero_padded + numbers.code_like
-    if len(numbers.lengths) == 1 and min(numbers.lengths) >= _MIN_CODE_WIDTH:
-        return unlike_counts > _FIXED_WIDTH_CODE_SHARE * numbers.cells
-    are_several = unlike_counts > 1 or 2 * unlike_counts >= numbers.cells
-    return are_several and unlike_counts > _CODE_SHARE * numbers.cells
+    share = unlike_counts / numbers.cells
+    has_fixed_width = len(numbers.lengths) == 1 and min(numbers.lengths) >= _MIN_CODE_WIDTH
+    if unlike_counts > 1:
+        return share > (_FIXED_WIDTH_CODE_SHARE if has_fixed_width else _CODE_SHARE)
+    # One cell is evidence only among very few.
+    return share >= _MAJORITY_SHARE or (has_fixed_width and share > _CODE_SHARE)
 
 
 def _winner(votes: Counter[str]) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ _HEAD_CHARACTERS = 1 << 21
 """How much text is searched for the header. More allows longer rows, but is split in Python."""
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 60, 12_000
 """How much text the delimiter is detected from. More is surer, but the detector is slow."""
-_AGREEING_LINES = 0.9
+_MOST_WORDS = 3
+"""Text with a number, and always more words than this, is no name or address."""
+_AGREEING_LINES = 0.8
 """The share of lines that a rare delimiter must split alike. Lower would refuse more prose."""
 
 
@@ -61,7 +64,7 @@ class DelimitedRecords(Records):
             # One column, so a comma in it is part of a value.
             self._dialect, self._usual_count = Dialect(_NO_DELIMITER, dialect.quote), 1
             if options.delimiter is None:
-                _refuse_rare_delimiter([",".join(row) for row in body])
+                _refuse_rare_delimiter([",".join(row) for row in rows if filled_width(row)])
 
     def batches(self, *, with_typed: bool = True) -> Iterator[Batch]:
         """A batch for each block of text. A row that goes on in the next block waits for it."""
@@ -105,7 +108,7 @@ class DelimitedRecords(Records):
             if len(columns) > 1 and is_blank.any():  # a record would have its delimiters
                 is_row = emptiness != Emptiness.BLANK
                 columns = [column.filter(is_row) for column in columns]
-                places, emptiness = places[is_row], emptiness[is_row]
+                places, emptiness = places[is_row], None if is_blank.all() else emptiness[is_row]
         return Batch(len(places), dict(enumerate(columns)), {}, places, emptiness, ragged)
 
     def _refuse_stray_quotes(
@@ -174,14 +177,19 @@ def _detect_delimiter(lines: list[str]) -> str:
 
 
 def _refuse_rare_delimiter(lines: Sequence[str]) -> None:
-    """Refuse one column of text that something else splits into columns, one of them numbers."""
+    """Refuse one column of text that something else splits into a table.
+
+    That has a column of numbers, and a line of names, nothing but numbers, or many columns.
+    """
     for option, delimiter in _RARE_DELIMITERS.items():
         rows = [line.split(delimiter) for line in lines if cell_kind(line) == "text"]
-        for count, agreeing in Counter(map(len, rows)).most_common(1):
-            columns = zip(*(row for row in rows if len(row) == count), strict=True)
-            is_table = count > 1 and agreeing >= max(2, _AGREEING_LINES * len(lines))
-            if is_table and any(cell_kind(cells[-1]) == "number" for cells in columns):
-                raise InputError(
-                    f"it may be one column of text, or {count:,} columns. Give --delimiter {option}"
-                    " to split them, or --delimiter , to keep one."
-                )
+        count, agreeing = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))
+        if count < 2 or agreeing < max(2, _AGREEING_LINES * len(lines)):
+            continue
+        first, *_, last = (list(map(cell_kind, row)) for row in rows if len(row) == count)
+        is_all_numbers = delimiter is None and "text" not in last
+        if "number" in last and ("number" not in first or is_all_numbers or count > _MOST_WORDS):
+            raise InputError(
+                f"it may be one column of text, or {count:,} columns. Give --delimiter {option}"
+                " to split them, or --delimiter , to keep one."
+            )

@@ -85,7 +85,7 @@ def find_layout(
         raise InputError("it has no header.")
     remarks = []
     if options.header == "none":
-        position, has_header = 0, False
+        position, has_header = filled[0], False
     elif options.header is not None:
         if options.header not in [places[position] for position in filled]:
             raise InputError(f"{noun} {options.header:,}, which --header names, is empty.")
@@ -102,7 +102,7 @@ def find_layout(
     header = rows[position] if has_header else [""] * mode(map(len, body))
     labels = _labels(header, body) if has_header or options.names else list(header)
     labels = given_names(options.names, len(labels)) if options.names else labels
-    is_headerless = not has_header and position <= filled[0]
+    is_headerless = not has_header and position == filled[0]
     return Layout(labels, position + has_header, len(header), remarks, is_headerless)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -57,6 +58,8 @@ class Content(NamedTuple):
     """Those of its name, in lower case."""
     path: Path | None = None
     """Where these very bytes are on this machine, if they have a name there."""
+    encoding: str | None = None
+    """Known if the caller gave text, which was encoded here."""
 
     def start(self, count: int = _SIGNATURE_BYTES) -> bytes:
         """The first bytes. The file is left at its start."""
@@ -103,7 +106,7 @@ def open_source(source: FileSource, stack: ExitStack, in_memory: bool) -> Conten
     """Open a source until `stack` closes. A caller's own file is read to its end, and left open."""
     suffixes = [suffix.lower() for suffix in PurePosixPath(source_name(source)).suffixes]
     stream: Any = source
-    if source == STANDARD_INPUT:
+    if isinstance(source, str | os.PathLike) and os.fspath(source) == STANDARD_INPUT:
         stream = sys.stdin.buffer
     elif isinstance(source, str) and url_scheme(source):
         if isinstance(stream := _open_url(source, stack), Folder):
@@ -121,7 +124,8 @@ def open_source(source: FileSource, stack: ExitStack, in_memory: bool) -> Conten
     elif not hasattr(source, "read"):
         raise InputError(f"a {type(source).__name__} is not a path, a URL or an open file.")
     copy, size = _copied(stream, stack, lambda size: SizeLimits(size, in_memory).check_table(size))
-    return _unpacked(Content(copy, size, size, suffixes), stack, in_memory)
+    encoding = "utf-8" if isinstance(stream, io.TextIOBase) else None
+    return _unpacked(Content(copy, size, size, suffixes, encoding=encoding), stack, in_memory)
 
 
 def _open_url(url: str, stack: ExitStack) -> IO[bytes] | Folder:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from dq_outliers.engines.staged_file import PLACE, StagedFile, mismatch_column, value_column
+from dq_outliers.engines.staged_file import (
+    PLACE,
+    StagedFile,
+    TemporaryFolder,
+    mismatch_column,
+    value_column,
+)
 from dq_outliers.engines.types import TICKS_PER_SECOND
 from dq_outliers.reading.columnar import ColumnarRecords
 from dq_outliers.reading.typed_file import TypedFile
@@ -23,25 +28,36 @@ _DUCKDB_OWN_COLUMNS = {"file_index", "file_row_number"}
 
 def stage(file: TypedFile) -> StagedFile:
     """The file on disk, typed. Parquet that needs no conversion is left where it is."""
-    folder = TemporaryDirectory(prefix="dq-outliers-")
-    if isinstance(records := file.records, ColumnarRecords) and _needs_no_copy(records, file):
-        originals = {str(part.local_path): part.row_count for part in records.parts}
-        dtypes = _no_rows(dict(zip(file.names, records.types.values(), strict=True)))
-        return StagedFile(dtypes, originals, file.notes, folder, is_original=True)
+    records = file.records
+    if not (isinstance(records, ColumnarRecords) and _needs_no_copy(records, file)):
+        return _copied(file)
+    first = next(file.batches())
+    return StagedFile(
+        _no_rows(records.types),
+        {str(part.local_path): part.row_count for part in records.parts},
+        file.notes,
+        TemporaryFolder(),
+        [values.nbytes / max(first.row_count, 1) for values, _ in first.columns.values()],
+        is_original=True,
+    )
+
+
+def _copied(file: TypedFile) -> StagedFile:
+    folder, sizes, with_mismatches = TemporaryFolder(), [0] * len(file.names), set()
     parts: dict[str, int] = {}
     types: dict[str, Any] = {}
-    with_mismatches = set()
     for batch in file.batches():
         stored = {} if batch.places is None else {PLACE: batch.places}
         for position, (name, (values, mismatches)) in enumerate(batch.columns.items()):
             # Whole numbers in one batch may have fractions in another.
             if name not in types or pa.types.is_floating(values.type):
                 types[name] = values.type
-            stored[value_column(position)] = _storable(values)
+            stored[value_column(position)] = storable = _storable(values)
+            sizes[position] += storable.nbytes
             if mismatches is not None:
                 stored[mismatch_column(position)] = mismatches
                 with_mismatches.add(position)
-        path = str(Path(folder.name, f"{len(parts)}.parquet"))
+        path = str(Path(folder.path, f"{len(parts)}.parquet"))
         pyarrow.parquet.write_table(
             pa.table(stored), path, _ROWS_A_GROUP, use_dictionary=False, write_statistics=False
         )
@@ -52,9 +68,9 @@ def stage(file: TypedFile) -> StagedFile:
         parts,
         file.notes,
         folder,
-        False,
-        sorted(with_mismatches),
-        records.place_name,
+        [size / max(sum(parts.values()), 1) for size in sizes],
+        with_mismatches=sorted(with_mismatches),
+        place_name=file.records.place_name,
     )
 
 

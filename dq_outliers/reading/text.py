@@ -22,7 +22,7 @@ class TextFile:
     def __init__(self, content: Content, encoding: str | None) -> None:
         self._file = content.file
         try:
-            self._encoding = encoding or encoding_of(_sample(content))
+            self._encoding = content.encoding or encoding or encoding_of(_sample(content))
         except InputError as error:
             raise InputError(f"{error} {_HOW_TO_SETTLE}") from None
 

@@ -166,6 +166,8 @@ class TypedFile:
         remarks = [*self.records.remarks, *remarks]
         if padded := self._zero_padded_numbers():
             remarks.append(f"Leading zeros were dropped from numbers in {wording.names(padded)}.")
+        if codes := [name for name, form in formats.items() if form.holds_codes]:
+            remarks.append(f"Numbers in {wording.names(codes)} look like codes, and stay text.")
         return FileNotes(
             from_file=True,
             place_name=self.records.place_name or "row",

@@ -51,7 +51,7 @@ class EllipsoidFit:
 
 
 class EllipsoidDetector(Detector, TableRule):
-    """Needs only `fit_ellipsoid`. On an engine it fits a sample, and then scores every row."""
+    """Needs only `shape`. On an engine it fits a sample, and then scores every row."""
 
     accepts = ORDERED
     execution = "sample"
@@ -59,7 +59,7 @@ class EllipsoidDetector(Detector, TableRule):
     alpha: Alpha = 0.05
 
     @abstractmethod
-    def fit_ellipsoid(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
         """Fit the `usable` rows, which are complete and finite and stand for `population` of them."""
 
     def fewest_rows(self, width: int) -> int:
@@ -95,7 +95,7 @@ class EllipsoidDetector(Detector, TableRule):
                 f" {self.fewest_rows(len(names)):,}."
             )
         population = round(evaluated * table.row_count / sample.row_count)
-        fit = self.fit_ellipsoid(rows, is_finite, population)
+        fit = self.shape(rows, is_finite, population)
         if evaluated < rows.length:
             is_infinite = rows.each_row(lambda some: np.isinf(some).any(axis=1), bool)
             fit.squared[is_infinite], fit.is_outlier[is_infinite] = np.inf, True

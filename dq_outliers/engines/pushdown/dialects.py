@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import Any
@@ -148,12 +149,12 @@ def _declared_in_sqlite(database: Database) -> dict[str, set[str]]:
 
     The driver does not say which column a query's came from, so its name has to tell.
     """
-    statement = str(sa.select(sa.text("*")).select_from(database.rows)).lower()
+    statement = str(sa.select(sa.text("*")).select_from(database.rows))
     tables = sa.text("select name from sqlite_master where type in ('table', 'view')")
     columns = sa.text("select name, upper(type) from pragma_table_info(:table)")
     declared = defaultdict(set)
     for table in database.execute(tables).scalars():
-        if table.lower().replace('"', '""') in statement:
+        if re.search(rf"(?i)(?<!\w){re.escape(table)}(?!\w)", statement):
             for name, type_name in database.execute(columns.bindparams(table=table)):
                 declared[name].add(type_name)
     return declared

@@ -13,6 +13,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dq_outliers import limits
 from dq_outliers.engines.frames import as_pandas
@@ -47,7 +48,7 @@ class FileSource(DuckDBSource):
         self.file, labels = file, list(file.dtypes.columns)
         changes = respellings(labels, wanted)
         self.notes = file.notes.renamed(changes)
-        self._positions = {changes.get(label, label): at for at, label in enumerate(labels)}
+        self.positions = {changes.get(label, label): at for at, label in enumerate(labels)}
         self._connection = _connect(file)  # a relation does not keep it open
         self._stored = DuckDBSource(_relation(self._connection, file))
         self._native = self._stored._native
@@ -57,7 +58,7 @@ class FileSource(DuckDBSource):
 
     def may_have_mismatches(self, name: str) -> bool:
         """The reader has seen every cell."""
-        return self._positions.get(name) in self.file.with_mismatches
+        return self.positions.get(name) in self.file.with_mismatches
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
         """From the stored columns."""
@@ -65,9 +66,9 @@ class FileSource(DuckDBSource):
         return self._stored.project(stored, share)
 
     def _stored_as(self, name: str, form: Form) -> tuple[str, Form]:
-        if name not in self._positions:
+        if name not in self.positions:
             return name.removeprefix("\0"), form
-        position = self._positions[name]
+        position = self.positions[name]
         if form == "mismatch":
             return f"is_mismatch{position}", "integer"
         if form == "cell" and self.may_have_mismatches(name):
@@ -89,7 +90,7 @@ class FileTable(PushdownTable):
     def stretches(self, names: Sequence[str]) -> Iterator[LocalTable]:
         """Of about equal length, from one scan, which DuckDB makes in the order of the file."""
         columns = self._with_key_and_groups(names)
-        cells = self.row_count * len(columns)
+        cells = self._cells_in(columns)
         if cells <= limits.FETCHED_CELLS:
             yield self.fetch(names, ())
             return
@@ -101,6 +102,10 @@ class FileTable(PushdownTable):
         for batch in relation.to_arrow_reader(math.ceil(self.row_count / count)):
             yield self._in_memory(as_pandas(batch.rename_columns(list(aliases.values()))))
             gc.collect()  # a table and its views hold each other, and so its rows
+
+    def _cells_in(self, names: Sequence[str]) -> int:
+        positions = map(self._source.positions.__getitem__, names)
+        return round(self.row_count * self._source.file.cells_a_row(positions))
 
     def _in_memory(self, cells: pd.DataFrame) -> MemoryTable:
         if _POSITION not in cells:  # the values of groups
@@ -115,9 +120,11 @@ class FileTable(PushdownTable):
         if not self._source.may_have_mismatches(name):
             return super()._restored(name, cells)
         text = pa.array(cells, pa.string())
-        is_mismatch = np.asarray(pa.compute.starts_with(text, _MISMATCH_MARK).fill_null(False))
-        arrow_type = self._source.file.dtypes.dtypes.iloc[self.names.index(name)].pyarrow_dtype
-        values = pa.compute.if_else(is_mismatch, None, text).cast(arrow_type)
+        is_mismatch = np.asarray(pc.starts_with(text, _MISMATCH_MARK).fill_null(False))
+        arrow_type = self._source.file.dtypes.dtypes.iloc[
+            self._source.positions[name]
+        ].pyarrow_dtype
+        values = pc.if_else(is_mismatch, None, text).cast(arrow_type)
         if not is_mismatch.any():
             return pd.Series(pd.arrays.ArrowExtensionArray(values))
         mixed = np.array(values.to_pylist(), object)
@@ -134,7 +141,7 @@ def _ragged_row(predicate: RaggedRow, table: FileTable) -> Scored:
 def _connect(file: StagedFile) -> Any:
     settings: dict[str, Any] = {
         "memory_limit": _DUCKDB_MEMORY,
-        "temp_directory": file.folder.name,
+        "temp_directory": file.folder.path,
         "autoinstall_known_extensions": False,
     }
     connection = duckdb.connect(config=settings)

@@ -175,7 +175,7 @@ class PushdownTable(Table):
         """Refused past the limit on cells, and without an order where one is needed."""
         self.require_order(order_by)
         columns = self._with_key_and_groups([*names, *(order_by or ())])
-        cells = self.row_count * len(columns)
+        cells = self._cells_in(columns)
         if cells > limits.FETCHED_CELLS:
             raise TooManyCells(
                 f"This rule needs the values themselves, and {cells:,} cells are more than the"
@@ -194,7 +194,10 @@ class PushdownTable(Table):
     def sample(self, names: Sequence[str]) -> LocalTable:
         """Within the limits on sampled rows and on fetched cells."""
         columns = self._with_key_and_groups(names)
-        most = min(limits.SAMPLED_ROWS, limits.FETCHED_CELLS // len(columns))
+        most = min(
+            limits.SAMPLED_ROWS,
+            limits.FETCHED_CELLS * self.row_count // max(self._cells_in(columns), 1),
+        )
         return self._fetch(Fetch(columns, share=min(1.0, most / max(self.row_count, 1))))
 
     def excerpt(self, names: Sequence[str], most: int) -> pd.DataFrame:
@@ -202,6 +205,9 @@ class PushdownTable(Table):
         hidden = tuple(name for name in names if self.type_of(name).kind not in ORDERED)
         cells = self._first_scans.fetch(Fetch(tuple(names), limit=most, hidden=hidden))
         return self._typed(cells, as_given=hidden)
+
+    def _cells_in(self, names: Sequence[str]) -> int:
+        return self.row_count * len(names)
 
     def _with_key_and_groups(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*names, *self._by, *self.key]))

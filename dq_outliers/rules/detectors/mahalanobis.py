@@ -27,7 +27,7 @@ class Mahalanobis(EllipsoidDetector):
 
     correction: Correction = "bonferroni"
 
-    def fit_ellipsoid(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
         """The mean and covariance of the rows that remain once no row tests as an outlier."""
         sampled = int(usable.sum())
 

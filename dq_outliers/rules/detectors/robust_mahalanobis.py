@@ -77,7 +77,7 @@ class RobustMahalanobis(EllipsoidDetector):
         """Enough for half of the rows to have a covariance of full rank."""
         return 2 * width + 2
 
-    def fit_ellipsoid(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
+    def shape(self, rows: RowMatrix, usable: Bools, population: int) -> EllipsoidFit:
         """Fit the MCD to the standardised columns that vary, and return it in the columns' units."""
         size = int(np.count_nonzero(usable))
         centre, scale, ranges = np.array([_column_scale(read, usable) for read in rows.columns]).T
