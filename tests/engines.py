@@ -28,7 +28,7 @@ def lacking(what):
     """CI lists what must be there in DQ_REQUIRE, so that nothing is skipped unseen."""
     if what in os.environ.get("DQ_REQUIRE", "").split():
         pytest.fail(f"{what} is required but not installed")
-    pytest.skip(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed", allow_module_level=True)
 
 
 def needs(module):

@@ -1,9 +1,12 @@
 """No value changes unreported, and no odd cell takes its column out of judgement."""
 
 import datetime as dt
+from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
@@ -203,3 +206,87 @@ def test_suggest_writes_the_options_that_it_relied_on(cli, tmp_path):
         assert cli("validate", "next.csv", "--suite", "s.yaml", "--via", via)[0] == 0
     assert "stopped 0 of 1" in cli("backtest", "next.csv", "--suite", "s.yaml")[1]
     assert cli("validate", "next.csv", "--suite", "s.yaml", "--type", "kg=text")[0] == 1
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
+@pytest.mark.parametrize("others", [["2,5", "3,75", "4,25"], ["x", "y", "z", "w", "v"]])
+def test_a_stored_number_keeps_its_value_beside_text(tmp_path, suffix, others):
+    frame, path = pd.DataFrame({"id": "r", "x": [1.234, 5.678, *others]}), tmp_path / f"a.{suffix}"
+    if suffix == "xlsx":
+        frame.to_excel(path, index=False)
+    else:
+        frame.to_json(path, orient="records", lines=True)
+    expected = ["1.234", "5.678", *others] if "x" in others else [1.234, 5.678, 2.5, 3.75, 4.25]
+    assert dq.read(path)["x"].tolist() == expected
+
+
+THOUSANDTHS = [f"{1 + at % 9}.{101 + at * 7}" for at in range(60)]
+
+
+def test_a_stray_decimal_comma_rescales_no_column(read, column):
+    expected = list(map(float, THOUSANDTHS))
+    assert column(["2,5", *THOUSANDTHS])["x"].tolist() == ["2,5", *expected]
+    frame = pd.DataFrame({"n": ["2,5", *COUNTS[1:]], "x": THOUSANDTHS})
+    assert read(frame.to_csv(index=False))["x"].tolist() == expected
+    assert column(["1.000,5", "1.101", *THOUSANDTHS])["x"].tolist()[:2] == [1000.5, 1101]
+
+
+@pytest.mark.parametrize(
+    ("odd", "rest", "first"),
+    [
+        ("1,234", COUNTS, 30),
+        ("1,234", THOUSANDTHS, 1.101),
+        ("03/04/2026", ["2026-03-01"] * 30, pd.Timestamp("2026-03-01")),
+    ],
+)
+def test_one_ambiguous_cell_leaves_its_column_in_judgement(column, odd, rest, first):
+    frame = column([*rest, odd])
+    run = dq.Suite([dq.Outliers(columns=["x"]), dq.MixedTypes()]).validate(frame)
+    assert frame["x"].iloc[0] == first
+    assert any(one.rows == [len(rest)] for one in run.results)
+
+
+def test_version_numbers_are_not_dates_and_settle_no_order(read):
+    content = "version,day\n1.2.10,03/04/2026\n2.1.11,03/05/2026\n"
+    assert cells(read(content)) == {
+        "version": ["1.2.10", "2.1.11"],
+        "day": ["03/04/2026", "03/05/2026"],
+    }
+    assert read(content, date_order="dmy")["version"].iloc[0] == pd.Timestamp("2010-02-01")
+
+
+def test_words_that_resemble_markers_are_values_in_text(column):
+    words = ["Na", "Nan", "Nat", "Null", "NAT", "Mg"]
+    assert cells(column([*words, "NULL", "NaN"]))["x"] == [*words, None, None]
+    assert cells(column(["1", "Null", "na", "2"]))["x"] == [1, None, None, 2]
+
+
+def test_a_number_given_as_a_marker_matches_in_any_spelling(column):
+    frame = column(["1.5", "-999.0", "-999", "-999.00"], missing=["-999"])
+    assert cells(frame)["x"] == [1.5, None, None, None]
+
+
+def test_an_option_for_an_absent_column_is_noted(column):
+    run = dq.Suite([dq.MixedTypes()]).validate(column(COUNTS, types={"zip": "text"}))
+    assert run.notes == ["The file lacks `zip`, of `types` or `missing`."]
+
+
+def test_markers_apply_to_arrows_rarer_types(tmp_path):
+    table = pa.table(
+        {"s": pa.array(["a", "-9"], pa.string_view()), "h": pa.array(np.float16([1, -9]))}
+    )
+    pyarrow.feather.write_feather(table, tmp_path / "a")
+    assert cells(dq.read(tmp_path / "a", missing=["-9"])) == {"s": ["a", None], "h": [1, None]}
+
+
+@pytest.mark.parametrize(
+    "first",
+    [pa.array([Decimal("1.50")]), pa.array([2**63 + 2048], pa.uint64())],
+    ids=["decimal", "uint"],
+)
+def test_a_folders_numbers_join_whatever_their_types(tmp_path, first):
+    for name, values in {"a": first, "b": pa.array([-(10**18)]), "c": pa.nulls(1)}.items():
+        pq.write_table(pa.table({"id": [name], "x": values}), tmp_path / f"{name}.parquet")
+    found = cells(dq.read(tmp_path, types={"x": "number"}))["x"]
+    assert found == [float(first[0].as_py()), -1e18, None]
+    assert len(dq.read(tmp_path)) == 3

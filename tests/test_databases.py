@@ -81,6 +81,11 @@ def test_sqlite_types_come_from_the_whole_column(tmp_path, first):
         ("nan_first", "case i when 1 then 'NaN' else {n}::float8 end", "9,999"),
         ("infinite", "case i when 7 then date 'infinity' else {day} end", "infinity"),
         ("far", "case i when 7 then date '20240-01-01' else {day} end", "20240-01-01"),
+        (
+            "last",
+            "case i when 7 then timestamp '9999-12-31 23:59:59.999999' else {day} end",
+            ".999999",
+        ),
         ("ancient", "case i when 7 then timestamptz '0044-03-15 BC' else {day} end", "-03-15"),
     ],
 )
@@ -141,3 +146,17 @@ def test_a_wide_mahalanobis_rule_needs_no_parameter_for_each_number(postgresql, 
     table = dq.SqlTable(engine, into_database(postgresql, frame).table)
     assert dq.Suite([dq.Mahalanobis()]).validate(table).results[0].flagged == 1
     assert max(sent) < 20**2
+
+
+def test_30_february_is_no_date_in_sqlite(tmp_path):
+    url = f"sqlite:///{tmp_path}/test.db"
+    days = ",".join(f"('2026-02-{day}')" for day in range(10, 31, 4))
+    execute(url, "create table days (day text)", f"insert into days values {days}")
+    (found,) = as_table_and_as_query(dq.Suite([dq.MixedTypes()]), url, "days").results
+    assert (found.flagged, "2026-02-30" in found.message) == (1, True)
+
+
+def test_long_whole_decimals_stay_distinct_in_postgresql(postgresql):
+    ids = f"select ({10**18} + n)::numeric(38, 0) as id from generate_series(1, 40) as n"
+    suite = dq.Suite([dq.ConstantColumns(), dq.DuplicateRows(), dq.Outliers()])
+    assert suite.validate(dq.SqlTable(postgresql, query=ids)).status == "pass"

@@ -1,5 +1,7 @@
 """Where a file's table starts and ends, and which of its rows are records."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +178,109 @@ def test_a_row_of_totals_is_one_finding(read, last):
 
 def test_a_large_last_value_is_no_total(read):
     assert len(read(f"id,city,kg\n{ORDERS}130,Oslo,800.5\n")) == 31
+
+
+def test_notes_below_the_totals_do_not_hide_them(read):
+    content = f"id,city,kg\n{ORDERS}Total,,999\n\nPrinted on Monday\nPage 1 of 1,,\n"
+    frame = read(content)
+    pd.testing.assert_frame_equal(frame, read(f"id,city,kg\n{ORDERS}"))
+    run = dq.Suite([dq.MixedTypes()]).validate(frame)
+    assert [one.message for one in run.results if one.status == "fail"] == [
+        "Line 32 is a row of totals, which is no data."
+    ]
+    assert "What is below the totals was taken for notes." in run.notes
+
+
+def test_an_unlabelled_sum_of_amounts_with_refunds_is_a_total(read):
+    amounts = [-5, *range(20, 49)]
+    assert (
+        len(read("who,eur\n" + lines(lambda at: f"p{at},{amounts[at]}") + f",{sum(amounts)}\n"))
+        == 30
+    )
+
+
+WORDS = lines(
+    lambda at: f"{'abcdef'[at % 6]}{'uvwxy'[at % 5]}z,{'ghijk'[at % 5]}{'lmnopq'[at % 6]}"
+)
+SCORES = lines(lambda at: f"Person {chr(65 + at % 26)}{chr(97 + at % 7)},{at + 40}")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Zoe,NA\n{SCORES}",
+        f"Zoe,\n{SCORES}",
+        "99,,,\n" + ORDERS.replace("\n", ",7\n"),
+        lines(lambda at: f"user.{chr(97 + at % 26) * (1 + at // 26)}@example.org"),
+        lines(lambda at: str(uuid.UUID(int=(at + 1) * 7**43))),
+        lines(lambda at: f"{chr(65 + at % 26)}X-{at * 37}"),
+        "2026-01-05,Alice,34\n",
+    ],
+)
+def test_a_first_row_with_gaps_or_without_numbers_is_data_too(read, content):
+    assert len(read(content)) == content.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (f"# exported by a tool, v2\nname,region\n{PEOPLE}", ["name", "region"]),
+        (f"Rate,10\nGain,2\n\nwave,level\n{READINGS}", ["wave", "level"]),
+        (f"name,score\nZoe,absent\n{SCORES}".replace("\n", "\r\r\n"), ["name", "score"]),
+        (f"Name:,Score:\nZoe,absent\n{SCORES}", ["Name:", "Score:"]),
+        (f"# wave,level\n{READINGS}", ["# wave", "level"]),
+        (pd.Series(range(30)).to_csv(), ["column 1", "0"]),
+    ],
+)
+def test_a_row_as_wide_as_the_table_may_be_a_title_or_the_header(read, content, names):
+    assert list(read(content)) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (f"name,score\n\nZoe,absent\n{SCORES}", {}),
+        ("Rent,2000\n" + lines(lambda at: f"Cost {chr(65 + at % 26)},{at * 97 + 100}"), {}),
+        ("city,2024,2025\n" + lines(lambda at: f"c{at},{1900 + at},{2000 - at}"), {}),
+        (f"25%,50%\n{READINGS}", {}),
+        ("tags\n" + WORDS.replace(",", "|"), {}),
+        (f"# exported by a tool, v2\nfirst,second\n{WORDS}", {}),
+        (WORDS, {"names": ["a", "b"]}),
+    ],
+)
+def test_no_row_is_lost_where_two_layouts_fit(read, content, options):
+    with pytest.raises(dq.InputError, match="--header 1 or"):
+        read(content, **options)
+    assert read(content, header=1, **options).index[-1] == content.count("\n")
+
+
+def test_a_header_that_was_only_assumed_is_said_to_be(read):
+    (note,) = dq.Suite([dq.MissingColumns()]).validate(read(f"first,second\n{WORDS}")).notes
+    assert "taken for the header; see --header" in note
+
+
+def test_columns_of_numbers_set_apart_by_spaces_are_not_thousands(read):
+    with pytest.raises(dq.InputError, match="--delimiter space"):
+        read("a b c\n" + lines(lambda at: f"{10 + at} {200 + at} {300 + at}"))
+    assert read("eur\n10 200\n11 300\n")["eur"].tolist() == [10_200, 11_300]
+
+
+def test_two_quoted_lines_of_text_that_could_be_rows_are_one_cell_and_a_note(read):
+    frame = read(f'name,region\n{PEOPLE}Zoe,"12 High St\nLeeds, UK"\n')
+    assert frame["region"].iloc[-1] == "12 High St\nLeeds, UK"
+    assert "line 32 has two lines" in dq.Suite([dq.MissingColumns()]).validate(frame).notes[-1]
+
+
+def test_a_cover_sheet_is_not_chosen_over_a_long_column(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Made": ["For"], "today": ["us"]}).to_excel(book, sheet_name="C", index=False)
+        pd.DataFrame({"kg": range(30)}).to_excel(book, sheet_name="Data", index=False)
+    with pytest.raises(dq.InputError, match="--sheet"):
+        dq.read(tmp_path / "a.xlsx")
+
+
+def test_a_json_document_around_the_records_is_not_one_record(read):
+    content = '{"count": 2, "data": [{"kg": 1}, {"kg": 2}]}\n'
+    with pytest.raises(dq.InputError, match="one object"):
+        read(content, "a.json")
+    assert read(content, "a.jsonl").shape == (1, 2)

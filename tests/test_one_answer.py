@@ -1,10 +1,13 @@
 """One table gives one answer: in every format, in memory or streamed, and on every engine."""
 
+import datetime as dt
 import json
+from decimal import Decimal
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -322,3 +325,37 @@ def test_nan_in_parquet_is_missing_on_duckdb(tmp_path):
     suite = dq.Suite([dq.MissingColumns(max_missing=0.1), dq.Hampel()])
     run = assert_agree(suite, frame, needs("duckdb").read_parquet(str(tmp_path / "a.parquet")))
     assert [one.status for one in run.results] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([dt.time(at % 24, 3) for at in range(40)]),
+        pa.array([[at, 1] for at in range(40)]),
+        pa.array([{"a": at} for at in range(40)]),
+        pa.array([Decimal(10**18 + at) for at in range(40)], pa.decimal128(38, 0)),
+        pa.array([Decimal(10**30 + at) for at in range(40)], pa.decimal128(38, 0)),
+        *(
+            pa.array(
+                [*(dt.datetime(2025, 1, 1, 0, at) for at in range(39)), far],
+                pa.timestamp("us", zone),
+            )
+            for far, zone in [(dt.datetime.max, "Europe/Berlin"), (dt.datetime.min, "America/Lima")]
+        ),
+    ],
+    ids=["time", "list", "struct", "id", "long id", "last date", "first date"],
+)
+def test_parquets_rarer_types_are_judged_alike_when_streamed(tmp_path, values):
+    needs("duckdb")
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table({"x": values, "n": range(40)}), path)
+    suite = dq.Suite([*dq.default_suite().rules, dq.DuplicateRows(columns=["x"])])
+    run = assert_agree(suite, dq.read(path), dq.scan(path))
+    alarms = {one.rule: one.flagged for one in run.results if one.status not in ("pass", "skip")}
+    if pa.types.is_timestamp(values.type):
+        assert alarms["outliers"] == 1
+        assert "error" not in {one.status for one in run.results}
+        assert "<svg" in run.to_html()
+    else:
+        assert alarms == ({"duplicate_rows": 16} if pa.types.is_time(values.type) else {})
+    assert dq.suggest(dq.scan(path)).rules

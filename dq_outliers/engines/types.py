@@ -107,12 +107,18 @@ def prevailing_kind(counts: Mapping[Kind, int]) -> Kind:
     return max(counts, key=votes) if any(counts.values()) else "empty"
 
 
+def in_zone(moment: pd.Timestamp, zone: Any) -> pd.Timestamp:
+    """A moment in a time zone, or as it is where that might leave the years 1 to 9999."""
+    seconds = moment.to_datetime64().astype("datetime64[s]").astype(np.int64)
+    return moment.tz_convert(zone) if _FIRST_DATE <= seconds <= _LAST_DATE else moment
+
+
 def timestamp_in(value: Any, zone: dt.tzinfo | None) -> Any:
     """A date that can be compared with a column in this time zone."""
     moment = pd.Timestamp(value)
     if moment.tzinfo is None:
         return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-    return moment.tz_convert(zone)
+    return in_zone(moment, zone) if zone else moment.tz_convert(None)
 
 
 def label_text(label: Any) -> str:

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
 
     row_count: int
     cells: Mapping[int, Any]
-    """Chunked Arrow arrays whose type is still open: text, or the numbers of JSON or a sheet."""
+    """Chunked Arrow arrays whose type is still open: text, or what `arrow_column` gives."""
     typed: Mapping[int, Any] = {}
     """Chunked Arrow arrays whose type the file declares."""
     places: Ints | None = None

@@ -31,6 +31,8 @@ _MIN_CELLS_TO_SKIP_ENCODING = 10 * _PILOT_SAMPLE_CELLS
 """A shorter column is always dictionary-encoded, since sampling it would save too little."""
 _MIN_DISTINCT_TO_SKIP_ENCODING = 0.99 * _PILOT_SAMPLE_CELLS
 """With more distinct strings in the pilot sample, too few repeat to repay the cost of hashing."""
+_SEARCHABLE_TYPES = {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}
+"""Arrow cannot look for values in the first of each pair."""
 
 
 class TypedCells(NamedTuple):
@@ -63,8 +65,12 @@ class Cells:
         if form.kind == "empty":
             return TypedCells(pa.chunked_array([pa.nulls(len(self._column), pa.float64())]))
         if form.kind in ("number", "date") and self._plain and self._is_plain_in(form):
-            return TypedCells(self._plain.values)
-        return self._strings.convert(form)
+            typed = TypedCells(self._plain.values)
+        else:
+            typed = self._strings.convert(form)
+        if form.kind == "number":  # the marker -999 stands for -999.0 too
+            return typed._replace(values=without_markers(typed.values, self._markers))
+        return typed
 
     def _is_plain_in(self, form: ColumnFormat) -> bool:
         assert self._plain is not None
@@ -86,6 +92,31 @@ class Cells:
         return _Strings(text, self._markers)
 
 
+class _MixedCells(Cells):
+    """Cells of JSON or a sheet, of which some were stored as fractions and need no parsing."""
+
+    def __init__(self, column: Any, markers: Markers) -> None:
+        text, fractions = column.flatten()
+        super().__init__(text, markers)
+        self._others = Cells(pc.if_else(fractions.is_valid(), "", text), markers)
+        self._fractions = Cells(fractions, markers)
+
+    def survey(self) -> Survey:
+        return self._others.survey() + self._fractions.survey()
+
+    def convert(self, form: ColumnFormat) -> TypedCells:
+        if form.kind != "number" or form.sign:
+            return super().convert(form)
+        others, mismatches = self._others.convert(form)
+        fractions = self._fractions.convert(form).values
+        return TypedCells(pc.coalesce(fractions, others.cast(pa.float64(), safe=False)), mismatches)
+
+
+def cells_of(column: Any, markers: Markers) -> Cells:
+    """One of `Batch.cells`."""
+    return (_MixedCells if pa.types.is_struct(column.type) else Cells)(column, markers)
+
+
 def without_markers(column: Any, markers: Markers) -> Any:
     """A typed column, with null for each value that is one of a user's own markers."""
     # The usual ones are for cells that have no type, and a marker 0 does not mean false.
@@ -93,6 +124,7 @@ def without_markers(column: Any, markers: Markers) -> Any:
         return column
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    column = column.cast(_SEARCHABLE_TYPES.get(column.type, column.type))
     values = []
     for marker in markers.anywhere:
         try:

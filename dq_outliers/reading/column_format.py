@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from dq_outliers.engines.notes import Ambiguity
 from dq_outliers.engines.types import MISMATCHES_A_VALUE
+from dq_outliers.reading.numbers import OTHER_MARK
 from dq_outliers.reading.options import DeclaredType, ReadOptions
-from dq_outliers.reading.survey import NumberSurvey, Survey
+from dq_outliers.reading.survey import DateSurvey, NumberSurvey, Survey
 
 _MAJORITY_SHARE = 0.5
 """A column takes a type that more than this share of its values have.
@@ -30,6 +31,11 @@ Lower would let a few odd cells take a column out of judgement; higher would str
 """
 _FIXED_WIDTH_CODE_SHARE, _MIN_CODE_WIDTH = 0.01, 3
 """Less is needed where all have one length, as postcodes do. Counts seldom have, past two digits."""
+_STRAY_SHARE = 0.1
+"""Up to this share of cells are strays: they neither settle how others are read, nor leave it open.
+
+Lower would let a few typing errors scale a column by 1,000; higher would ask for more options.
+"""
 _COUNTRY_CODE_SHARE = 0.8
 """`NA` is a value if more than this share of the other values are two capital letters.
 
@@ -42,12 +48,13 @@ class ColumnFormat:
     """What a column holds, and how it is written."""
 
     kind: Literal["number", "date", "boolean", "text", "empty"]
-    decimal: str = "."
+    decimal: str | None = "."
+    """None if nothing shows it, and the few cells that need it are mismatches. So for `date_order`."""
     sign: str = ""
     """The currency or percent sign of its numbers."""
     is_whole: bool = False
     """Whether none of its numbers has a decimal mark."""
-    date_order: str = "dmy"
+    date_order: str | None = "dmy"
     has_zone: bool = False
     keeps_na: bool = False
     """Whether `NA` is a value of its text."""
@@ -72,8 +79,10 @@ class Conventions:
         cls, surveys: Sequence[Survey], given: ReadOptions, favours_decimal_comma: bool
     ) -> Conventions:
         """What one column leaves open, the others may settle."""
-        marks = (one.numbers.only_with for one in surveys if _holds_numbers(one))
-        orders = (one.dates.only_with for one in surveys if _holds_dates(one, given.date_order))
+        numbers = [one.numbers for one in surveys if _holds_numbers(one)]
+        marks = (_proven_mark(one, dict.fromkeys(".,", one.cells)) for one in numbers)
+        dates = [one.dates for one in surveys if _holds_dates(one, given.date_order)]
+        orders = (_winner(one.only_with) for one in dates if not _may_be_versions(one))
         return cls(given, _unanimous(marks), _unanimous(orders), favours_decimal_comma)
 
 
@@ -89,7 +98,7 @@ def column_format(
     elif declared == "date" or (
         declared is None and _holds_dates(survey, conventions.given.date_order)
     ):
-        found = _date_format(survey, conventions)
+        found = _date_format(survey, conventions, is_declared=declared is not None)
     elif declared != "text" and survey.booleans == survey.values + survey.weak_markers:
         found = ColumnFormat("boolean")
     return found or ColumnFormat(
@@ -103,15 +112,20 @@ def _number_format(
     survey: Survey, conventions: Conventions, is_declared: bool
 ) -> ColumnFormat | None:
     numbers = survey.numbers
-    decimal = conventions.given.decimal or _winner(numbers.only_with) or conventions.decimal
-    # 1,234 is always ambiguous. So is 1.234 among semicolons, which go with decimal commas.
-    for mark in ",." if conventions.favours_decimal_comma else ",":
-        if not decimal and mark in numbers.examples:
-            return ColumnFormat("text", ambiguity=Ambiguity("decimal", numbers.examples[mark]))
-    decimal, sign = decimal or ".", _winner(numbers.signs) or ""
+    proven = _proven_mark(numbers, numbers.ambiguous)
+    decimal = conventions.given.decimal or proven or conventions.decimal
+    if not decimal:
+        # 1,234 is always ambiguous. So is 1.234 among semicolons, which go with decimal commas.
+        marks = ",." if conventions.favours_decimal_comma else ","
+        doubted = max(marks, key=numbers.ambiguous.__getitem__)
+        if numbers.ambiguous[doubted] > _STRAY_SHARE * numbers.cells:
+            return ColumnFormat("text", ambiguity=Ambiguity("decimal", numbers.examples[doubted]))
+        has_points = numbers.ambiguous["."] > numbers.ambiguous[doubted]
+        decimal = "." if has_points or not numbers.ambiguous[doubted] else None
+    sign = _winner(numbers.signs) or ""
     is_whole = not (is_declared or numbers.examples or numbers.only_with.total())
     invalid = (
-        numbers.only_with.total() - numbers.only_with[decimal],
+        numbers.only_with.total() - numbers.only_with[decimal or ""],
         numbers.signs.total() - numbers.signs[sign],
         numbers.code_like if is_whole else 0,
     )
@@ -122,15 +136,35 @@ def _number_format(
     return ColumnFormat("number", decimal=decimal, sign=sign, is_whole=is_whole)
 
 
-def _date_format(survey: Survey, conventions: Conventions) -> ColumnFormat | None:
-    dates = survey.dates
-    order = conventions.given.date_order or _winner(dates.only_with) or conventions.date_order
-    if not order and dates.examples:
+def _proven_mark(numbers: NumberSurvey, at_stake: Mapping[str, int]) -> str | None:
+    """The decimal mark that a column shows, with so many cells `at_stake` for each mark.
+
+    One 1.234,5 shows that points separate thousands. One 2,5 does not, as it may be a stray.
+    """
+    mark = _winner(numbers.only_with)
+    if mark is None or numbers.grouped[mark]:
+        return mark
+    return mark if numbers.only_with[mark] > _STRAY_SHARE * at_stake[OTHER_MARK[mark]] else None
+
+
+def _date_format(
+    survey: Survey, conventions: Conventions, is_declared: bool
+) -> ColumnFormat | None:
+    dates, order = survey.dates, conventions.given.date_order
+    if order or is_declared or not _may_be_versions(dates):
+        found = order or _winner(dates.only_with) or conventions.date_order
+    else:
+        found = None
+    valid = dates.valid[found or "dmy"]
+    if not found and dates.ambiguous > _STRAY_SHARE * valid:
         return ColumnFormat("text", ambiguity=Ambiguity("date_order", dates.examples["ambiguous"]))
-    order = order or "dmy"
-    if not _is_enough(dates.valid[order], survey):
+    if not _is_enough(valid, survey):
         return None
-    return ColumnFormat("date", date_order=order, has_zone=2 * dates.with_zone > dates.valid[order])
+    return ColumnFormat("date", date_order=found, has_zone=2 * dates.with_zone > valid)
+
+
+def _may_be_versions(dates: DateSurvey) -> bool:
+    return dates.version_like >= max(dates.valid.values(), default=0)
 
 
 def _holds_numbers(survey: Survey) -> bool:
@@ -183,6 +217,6 @@ def _winner(votes: Counter[str]) -> str | None:
     return max(sorted(+votes), key=votes.__getitem__, default=None)
 
 
-def _unanimous(votes: Iterable[Counter[str]]) -> str | None:
-    choices = set(map(_winner, votes)) - {None}
+def _unanimous(votes: Iterable[str | None]) -> str | None:
+    choices = set(votes) - {None}
     return choices.pop() if len(choices) == 1 else None

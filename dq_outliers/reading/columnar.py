@@ -191,8 +191,19 @@ def _joined(types: Sequence[Any]) -> Any | None:
     """The type that holds all of some types, if there is one."""
     if len(set(types)) > 1:
         types = [one.value_type if pa.types.is_dictionary(one) else one for one in types]
+    if _may_overflow({one for one in types if not pa.types.is_null(one)}):
+        return None
     try:
         schemas = [pa.schema({"column": one}) for one in types]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except pa.ArrowException:
         return None
+
+
+def _may_overflow(types: set[Any]) -> bool:
+    """Whether Arrow would join them in a type that is too narrow for one."""
+    has_decimals = any(map(pa.types.is_decimal, types))
+    has_signed = any(map(pa.types.is_signed_integer, types))
+    return (has_decimals and any(map(pa.types.is_integer, types))) or (
+        has_signed and pa.uint64() in types
+    )

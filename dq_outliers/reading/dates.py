@@ -29,6 +29,8 @@ _ANY_DATE = rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|({_NUMERIC}|{_NAMED}){_YEAR}){_
 _WITH_ZONE = rf"(?i):\d\d(\.\d+)?( ?[ap]m)? ?{_ZONE}$"
 _LEADING_FIELDS = r"^(?P<first>\d\d?)(?P<separator>[-/.])(?P<second>\d\d?)[-/.]"
 _MONTH_OUT_OF_RANGE = r"^\d{4}-(1[3-9]|[2-9]\d)-"
+_VERSION = r"^(\d\.[1-9]?\d|[1-9]\d\.\d)\.[1-9]\d$"
+"""No zero pads it, and one of its first two fields has a single digit."""
 _CENTURIES = {r"69|[7-9]\d": "19", r"\d\d": "20"}
 """As in POSIX, the years 69 to 99 are 1969 to 1999, and the rest 2000 to 2068."""
 
@@ -64,6 +66,7 @@ class DateParser:
         is_day_first = (first > _MONTHS_IN_A_YEAR) | (is_dotted & ~is_month_first)
         counts = self._counts[self._depends_on_order]
         ambiguous = numeric.filter(first != second)
+        is_version_like = matches_regex(numeric, _VERSION) & (first <= _MONTHS_IN_A_YEAR)
         day_and_month = {"dmy": (first, second), "mdy": (second, first), "ymd": (1, second)}
         in_any_order = self._valid_in_any_order()
         valid = {
@@ -74,17 +77,23 @@ class DateParser:
             valid=Counter(valid),
             most_distinct=int(self.matches.sum()),
             only_with=Counter(dmy=counts[is_day_first].sum(), mdy=counts[is_month_first].sum()),
+            ambiguous=int(counts[first != second].sum()),
             examples={"ambiguous": ambiguous[0].as_py()} if len(ambiguous) else {},
+            version_like=int(counts[is_version_like].sum()),
             with_zone=int(self._counts[self.matches & self._has_zone()].sum()),
         )
 
-    def parse(self, order: str, has_zone: bool) -> Any:
+    def parse(self, order: str | None, has_zone: bool) -> Any:
         """An Arrow array of each string's date or null.
 
-        A string has no date if it is valid only in another order. Nor has one with a UTC offset
-        where the column has none, or the reverse, as the two cannot be compared.
+        A string has no date if it is valid only in another order, or needs an order that is not
+        known. Nor has one with a UTC offset where the column has none, or the reverse, as the two
+        cannot be compared.
         """
-        dates = pc.if_else(self._has_zone() == has_zone, self._in_utc(order), None)
+        dates = self._in_utc(order or "dmy")
+        if order is None:
+            dates = pc.if_else(pc.equal(dates, self._in_utc("mdy")), dates, None)
+        dates = pc.if_else(self._has_zone() == has_zone, dates, None)
         return dates if has_zone else dates.cast(pa.timestamp("us"))
 
     def _valid_in_any_order(self) -> int:

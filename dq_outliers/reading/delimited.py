@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -37,6 +38,15 @@ _AGREEING_LINES = 0.8
 """The share of lines that a rare delimiter must split alike. Lower would refuse more prose."""
 
 
+class _Evidence(IntEnum):
+    """That the lines of a quoted cell are rows which a stray quote has swallowed."""
+
+    NONE = 0
+    WEAK = 1
+    """Two lines of text have the right number of delimiters, as an address may by chance."""
+    STRONG = 2
+
+
 class DelimitedRecords(Records):
     """The rows below the header."""
 
@@ -44,7 +54,7 @@ class DelimitedRecords(Records):
 
     def __init__(self, text: TextFile, options: ReadOptions, size_limits: SizeLimits) -> None:
         self._text, self._size_limits = text, size_limits
-        self._trusts_quotes = options.quote is not None
+        self._trusts_quotes, self._doubts_a_quote = options.quote is not None, False
         head = next(text.blocks(_HEAD_CHARACTERS))
         self._dialect = dialect = _dialect(head, options)
         above = options.header if isinstance(options.header, int) else 0
@@ -126,8 +136,17 @@ class DelimitedRecords(Records):
             for start, row in long_rows.items()
             if self._dialect.has_text_after_a_quote("\n".join(row))
         ]
-        if not stray and all(map(self._are_rows, long_rows.values())):
-            stray = list(long_rows)
+        if not stray:
+            evidence = min(map(self._evidence_of_rows, long_rows.values()))
+            if evidence is _Evidence.STRONG:
+                stray = list(long_rows)
+            elif evidence is _Evidence.WEAK and not self._doubts_a_quote:
+                self._doubts_a_quote = True
+                self.remarks = [
+                    *self.remarks,
+                    f"The quoted cell on line {first_line + min(long_rows):,} has two lines that"
+                    " each could be a row; see --quote.",
+                ]
         if stray:
             swallowed = len(long_rows[stray[0]]) - 1
             raise InputError(
@@ -136,17 +155,21 @@ class DelimitedRecords(Records):
                 " is one row."
             )
 
-    def _are_rows(self, lines: Sequence[str]) -> bool:
+    def _evidence_of_rows(self, lines: Sequence[str]) -> _Evidence:
         """Whether, read without quotes, most lines are whole rows, with numbers in the same places."""
         rows = [line.split(self._dialect.delimiter) for line in lines]
         whole = [row for row in rows if len(row) == self._usual_count]
         if self._usual_count == 1:  # any line is a whole row
             whole = [row for row in whole if cell_kind(row[0]) in ("number", "date")]
         if 2 * len(whole) <= len(rows):
-            return False
-        unquoted = (cells for cells in zip(*whole[:2], strict=True) if '"' not in "".join(cells))
+            return _Evidence.NONE
+        if len(whole) > 2:
+            return _Evidence.STRONG
+        unquoted = (cells for cells in zip(*whole, strict=True) if '"' not in "".join(cells))
         kinds = [set(map(cell_kind, cells)) - {None} for cells in unquoted]
-        return len(whole) > 2 or all(len(found) <= 1 for found in kinds)
+        if any(len(found) > 1 for found in kinds):
+            return _Evidence.NONE
+        return _Evidence.STRONG if any(found - {"text"} for found in kinds) else _Evidence.WEAK
 
 
 def _dialect(head: str, options: ReadOptions) -> Dialect:
@@ -182,7 +205,9 @@ def _refuse_rare_delimiter(lines: Sequence[str]) -> None:
     That has a column of numbers, and a line of names, nothing but numbers, or many columns.
     """
     for option, delimiter in _RARE_DELIMITERS.items():
-        rows = [line.split(delimiter) for line in lines if cell_kind(line) == "text"]
+        # 10 200 300 is one number, unless the first line has as many parts.
+        kinds = ("text", "number") if len(lines[0].split(delimiter)) > 1 else ("text",)
+        rows = [line.split(delimiter) for line in lines if cell_kind(line) in kinds]
         count, agreeing = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))
         if count < 2 or agreeing < max(2, _AGREEING_LINES * len(lines)):
             continue

@@ -127,6 +127,8 @@ def split_fields(text: str, dialect: Dialect, width: int, usual_count: int) -> F
 
 def is_filled(column: Any) -> Any:
     """Which cells of an Arrow column hold more than white space."""
+    if pa.types.is_struct(column.type):  # the text and the fractions of a sheet
+        return is_filled(column.flatten()[0])
     if not pa.types.is_string(column.type):
         return np.asarray(column.is_valid())
     return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0

@@ -29,7 +29,8 @@ _UNREADABLE = {
 }
 """For a pattern that matches the start of a file, what that file is."""
 _BINARY_SUFFIXES = {".parquet", ".xlsx", ".xls", ".feather"}
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
+_JSON_SUFFIXES = {".json", *_JSON_LINES_SUFFIXES}
 _OPENING_CHARACTERS = 4096
 """How much text is searched for the opening of JSON at a time."""
 
@@ -56,7 +57,8 @@ def records_of(source: Content | Folder, options: ReadOptions, in_memory: bool) 
         raise InputError("it is empty.")
     starts_as_json = opening.startswith(('{"', "[{")) and ".csv" not in source.suffixes
     if starts_as_json or _JSON_SUFFIXES.intersection(source.suffixes):
-        return JsonRecords(text, opening.startswith("["), size_limits)
+        is_named_lines = bool(_JSON_LINES_SUFFIXES.intersection(source.suffixes))
+        return JsonRecords(text, opening.startswith("["), is_named_lines, size_limits)
     return DelimitedRecords(text, options, size_limits)
 
 

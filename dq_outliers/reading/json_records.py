@@ -27,7 +27,11 @@ _OBJECT_BYTES_A_CHARACTER = 4
 class JsonRecords(Records):
     """Records known by their line or, in an array, by their position."""
 
-    def __init__(self, text: TextFile, is_array: bool, size_limits: SizeLimits) -> None:
+    def __init__(
+        self, text: TextFile, is_array: bool, is_named_lines: bool, size_limits: SizeLimits
+    ) -> None:
+        """Unless the file `is_named_lines`, a lone object that holds a table is refused."""
+        self._may_be_document = not is_array and not is_named_lines
         self._text, self._is_array, self._size_limits = text, is_array, size_limits
         self.place_name = "row" if is_array else LINE
         self._positions: dict[str, int] = {}
@@ -54,10 +58,18 @@ class JsonRecords(Records):
             yield Batch(len(records), cells, {}, np.array(places))
         if not self.labels:
             raise InputError("it holds no record with a field.")
-        if row_count == 1 and all(isinstance(one, list | dict) for one in records[0].values()):
+        if row_count == 1 and self._may_be_document and _holds_a_table(records[0]):
             raise InputError(
                 "it holds one object, not an array of records or a record on each line."
             )
+
+
+def _holds_a_table(record: dict[str, Any]) -> bool:
+    """Whether its fields are all columns, or one is a list of records or of rows."""
+    nested = [one for one in record.values() if isinstance(one, list | dict)]
+    return len(nested) == len(record) or any(
+        isinstance(one, list) and one and isinstance(one[0], list | dict) for one in nested
+    )
 
 
 class _Parser:

@@ -18,6 +18,7 @@ _SPACES = " '\u2019\u00a0\u202f\u2009"
 """The spaces and apostrophes that may separate thousands."""
 _THOUSANDS_SEPARATOR = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 """For each decimal mark, a pattern for the separators that go with it."""
+OTHER_MARK = {".": ",", ",": "."}
 _SIGNS = "$\u20ac\u00a3\u00a5%"
 _ONE_SIGN = f"[{_SPACES}]*[{_SIGNS}][{_SPACES}]*"
 _IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"
@@ -95,10 +96,9 @@ class NumberParser:
         def count(found: Bools) -> int:
             return int(self._counts[found & self.matches].sum())
 
-        holding = {
-            mark: text.filter(self.matches & np.asarray(pc.match_substring(text, mark)))
-            for mark in ".,"
-        }
+        holds = {mark: np.asarray(pc.match_substring(text, mark)) for mark in ".,"}
+        only_with = {".": ~with_comma, ",": ~with_point}
+        ambiguous = {mark: found & with_point & with_comma for mark, found in holds.items()}
         lengths = pc.min_max(pc.binary_length(text.filter(self._is_whole))).as_py()
         signs = {sign: count(self._has_sign(sign)) for sign in ["", *self._with_sign]}
         if self._with_sign:
@@ -106,8 +106,16 @@ class NumberParser:
         return NumberSurvey(
             cells=count(self.matches),
             most_distinct=int(self.matches.sum()),
-            only_with=Counter({".": count(~with_comma), ",": count(~with_point)}),
-            examples={mark: found[0].as_py() for mark, found in holding.items() if len(found)},
+            only_with=Counter({mark: count(found) for mark, found in only_with.items()}),
+            grouped=Counter(
+                {mark: count(found & holds[OTHER_MARK[mark]]) for mark, found in only_with.items()}
+            ),
+            ambiguous=Counter({mark: count(found) for mark, found in ambiguous.items()}),
+            examples={
+                mark: text[found.argmax()].as_py()
+                for mark, found in ambiguous.items()
+                if found.any()
+            },
             signs=Counter(signs),
             zero_padded=count(matches_regex(text, _ZERO_PADDED)),
             lengths=frozenset(filter(None, lengths.values())),
@@ -115,15 +123,18 @@ class NumberParser:
             addresses=count(matches_regex(text, _IP_ADDRESS)) if self._has_formatting else 0,
         )
 
-    def parse(self, decimal: str, sign: str, is_whole: bool) -> Any:
+    def parse(self, decimal: str | None, sign: str, is_whole: bool) -> Any:
         """An Arrow array of each string's value or null. They are integers if all of them can be.
 
         A string with another `sign` than the column's has no value, as it would be in other units.
-        Nor has one that looks like a code, in a column that otherwise `is_whole`.
+        Nor has one that looks like a code, in a column that otherwise `is_whole`, or one whose
+        value depends on a `decimal` mark that is not known.
         """
         is_valid = self._has_sign(sign)
         if sign:
             is_valid = is_valid | (self._has_sign("") & matches_regex(self._text, _ZERO))
+        if decimal is None:
+            decimal, is_valid = ".", is_valid & ~matches_regex(self._text, "[.,]")
         is_valid = is_valid & self._valid_with[decimal] & ~(self._is_code_like & is_whole)
         text = pc.if_else(is_valid, self._text, None)
         if self._has_formatting or decimal != ".":

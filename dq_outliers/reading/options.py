@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -98,6 +98,12 @@ class ReadOptions(BaseModel):
         if self.types:
             merged["types"] = {**self.types, **given.get("types", {})}
         return self.checked(merged)
+
+    def absent_columns(self, names: Sequence[str]) -> list[str]:
+        """The columns that `types` or `missing` name, and that are not among these."""
+        present = set(map(wording.folded, names))
+        named = {**self.types, **(self.missing if isinstance(self.missing, dict) else {})}
+        return [name for name in named if wording.folded(name) not in present]
 
     def type_of(self, name: str) -> DeclaredType | None:
         """The type that a column is declared to have."""

@@ -76,7 +76,7 @@ def as_plain(column: Any, markers: Markers) -> PlainCells | None:
 
 def _first_values(column: Any, markers: Markers) -> list[str]:
     cells = column[:_PILOT_SAMPLE_CELLS].to_pylist()
-    return [cell for cell in cells if cell not in markers.common_spellings]
+    return [cell for cell in cells if cell not in markers.anywhere]
 
 
 def _cast_to_dates(column: Any, has_time_zone: bool) -> PlainCells | None:
@@ -134,7 +134,7 @@ def _scan_bytes(column: Any) -> _Bytes:
 
 
 def _without(markers: Markers, column: Any) -> Any:
-    return _as_null(pc.is_in(column, pa.array(markers.common_spellings, pa.string())), column)
+    return _as_null(pc.is_in(column, pa.array(markers.anywhere, pa.string())), column)
 
 
 def _as_null(is_missing: Any, column: Any) -> Any:

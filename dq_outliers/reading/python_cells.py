@@ -8,13 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 EXACT_FLOAT_LIMIT = 2**53
 """A float holds every integer below this exactly."""
 
 
 def arrow_column(cells: Sequence[Any]) -> Any:
-    """Keep a column of numbers typed. Any other becomes text, as in a CSV file."""
+    """Keep a column of numbers typed. Any other becomes text, as in a CSV file.
+
+    Where fractions stand among other cells, it is a struct of that `text` and those `fractions`,
+    so that no decimal mark of the text can change their values.
+    """
     cells = [None if cell == "" else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
     if types and types <= {int, float}:
@@ -24,19 +29,20 @@ def arrow_column(cells: Sequence[Any]) -> Any:
             if float in types and all(cell is None or _is_whole(cell) for cell in cells):
                 return column.cast(pa.int64())
             return column
-    texts = [as_csv_text(cell).encode(errors="replace") for cell in cells]
-    return pa.chunked_array([pa.array(texts, pa.string())])
+    text = pa.array([as_csv_text(cell).encode(errors="replace") for cell in cells], pa.string())
+    if float in types:
+        found = [cell if isinstance(cell, float) and cell % 1 > 0 else None for cell in cells]
+        if any(found):
+            return pa.chunked_array(
+                [pc.make_struct(text, pa.array(found), field_names=["text", "fractions"])]
+            )
+    return pa.chunked_array([text])
 
 
 def as_csv_text(cell: Any) -> str:
-    """Write a typed cell so that the parsers read the same value back."""
+    """Write a typed cell as a CSV file would hold it."""
     if isinstance(cell, float):
-        if _is_whole(cell):
-            return str(int(cell))
-        text = repr(cell)
-        # With three decimals, the point could separate thousands. An exponent rules that out.
-        has_three_decimals = text[-4:-3] == "."
-        return f"{text}e0" if has_three_decimals else text
+        return str(int(cell)) if _is_whole(cell) else repr(cell)
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False)
     # A sheet's error cell has its text, such as #DIV/0!, as its value.

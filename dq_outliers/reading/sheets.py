@@ -129,9 +129,11 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | None) -> str | None:
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
-        # A sheet of one column or one row, beside a wider one, holds notes.
+        # A sheet of one column or one row holds notes, if a wider one has more cells.
+        cells = {name: sheet.height * sheet.width for name, sheet in visible.items()}
         tables = [name for name, sheet in visible.items() if min(sheet.height, sheet.width) > 1]
-        names = tables or [name for name, sheet in visible.items() if sheet.height]
+        most = max((cells[name] for name in tables), default=0)
+        names = [name for name in visible if name in tables or cells[name] > most]
         if not names:
             return None
     else:

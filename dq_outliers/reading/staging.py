@@ -103,7 +103,8 @@ def _storable(values: Any) -> Any:
     if pa.types.is_duration(arrow_type):
         ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, TICKS_PER_SECOND[arrow_type.unit])
-    if pa.types.is_decimal(arrow_type):  # through text, because Arrow's own cast rounds twice
+    # DuckDB rounds a fraction twice, and so does Arrow except through text. Identifiers stay exact.
+    if pa.types.is_decimal(arrow_type) and (arrow_type.scale or arrow_type.bit_width > 128):
         return values.cast(pa.string()).cast(pa.float64())
     if pa.types.is_null(arrow_type):
         return values.cast(pa.string())

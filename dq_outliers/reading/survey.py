@@ -31,8 +31,12 @@ class NumberSurvey(_Summable):
     """The most distinct ones in any one batch."""
     only_with: Counter[str] = field(default_factory=Counter)
     """For each decimal mark, the cells that are numbers with it and not with the other."""
+    grouped: Counter[str] = field(default_factory=Counter)
+    """Those of `only_with` in which the other mark separates thousands."""
+    ambiguous: Counter[str] = field(default_factory=Counter)
+    """For each mark, the cells in which it may be decimal or separate thousands."""
     examples: dict[str, str] = field(default_factory=dict)
-    """For "." and ",", a cell that holds it."""
+    """For each mark, one of its `ambiguous` cells."""
     signs: Counter[str] = field(default_factory=Counter)
     """The cells with each currency or percent sign, and under "" with none. Zeros need none."""
     zero_padded: int = 0
@@ -54,8 +58,12 @@ class DateSurvey(_Summable):
     most_distinct: int = 0
     only_with: Counter[str] = field(default_factory=Counter)
     """For each order, the cells that nobody would write in the other."""
+    ambiguous: int = 0
+    """The cells whose date depends on the order."""
     examples: dict[str, str] = field(default_factory=dict)
-    """Under "ambiguous", a cell whose date depends on the order."""
+    """Under "ambiguous", one of those."""
+    version_like: int = 0
+    """Those such as 1.2.10, which may be no date at all."""
     with_zone: int = 0
 
 

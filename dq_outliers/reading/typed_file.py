@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,13 +18,13 @@ from dq_outliers.engines.notes import FileNotes
 from dq_outliers.errors import InputError
 from dq_outliers.numerics.arrays import Bools, Ints
 from dq_outliers.reading.batches import Batch, Records
-from dq_outliers.reading.cells import Cells, TypedCells, without_markers
+from dq_outliers.reading.cells import Cells, TypedCells, cells_of, without_markers
 from dq_outliers.reading.column_format import ColumnFormat, Conventions, column_format
 from dq_outliers.reading.empty_rows import kept_rows, remarks_on_empty_rows
 from dq_outliers.reading.markers import Markers
 from dq_outliers.reading.options import ReadOptions
 from dq_outliers.reading.survey import Survey
-from dq_outliers.reading.totals import RunningTotals
+from dq_outliers.reading.totals import RunningTotals, notes_at_the_end
 
 
 class TypedBatch(NamedTuple):
@@ -38,6 +39,10 @@ class TypedBatch(NamedTuple):
         columns = {name: cells.filter(rows) for name, cells in self.columns.items()}
         places = None if self.places is None else self.places[rows]
         return TypedBatch(int(rows.sum()), columns, places)
+
+    def first(self, count: int) -> TypedBatch:
+        """The first rows."""
+        return self if count == self.row_count else self.filter(np.arange(self.row_count) < count)
 
 
 class TypedFile:
@@ -91,10 +96,10 @@ class TypedFile:
             typed = self._converted(batch, cells)
             typed = typed.filter(self._masks[number]) if number in self._masks else typed
             remaining -= typed.row_count
-            if may_have_totals and typed.row_count:
-                totals.add(typed.columns, typed.row_count - (not remaining))
-                if not remaining:
-                    typed = self._without_totals(typed, totals)
+            if may_have_totals and remaining:
+                totals.add(typed.columns, typed.row_count)
+            elif may_have_totals and typed.row_count:
+                typed = self._without_totals(typed, totals)
             yield typed
 
     def _label(self, position: int) -> str:
@@ -104,11 +109,11 @@ class TypedFile:
         return Markers.of(self._options.missing_in(self._label(position)))
 
     def _cells(self, batch: Batch) -> dict[int, Cells]:
-        return {at: Cells(column, self._markers(at)) for at, column in batch.cells.items()}
+        return {at: cells_of(column, self._markers(at)) for at, column in batch.cells.items()}
 
     def _survey(self, batch: Batch) -> None:
         cells, threads = self._cells(batch), threads_for(batch.row_count)
-        surveys = map_threads(Cells.survey, list(cells.values()), threads)
+        surveys = map_threads(lambda one: one.survey(), list(cells.values()), threads)
         for position, survey in zip(cells, surveys, strict=True):
             earlier = self._surveys.get(position)
             self._surveys[position] = survey if earlier is None else earlier + survey
@@ -148,16 +153,21 @@ class TypedFile:
         )
 
     def _without_totals(self, last: TypedBatch, totals: RunningTotals) -> TypedBatch:
+        note_count = notes_at_the_end(last.columns, last.row_count)
+        above, remarks = last.row_count - note_count - 1, list(self.notes.remarks)
+        totals.add(last.columns, above)
         if self._options.totals:
-            remarks = [*self.notes.remarks, "The last row was left out, as it holds totals."]
-            self.notes = replace(self.notes, remarks=remarks)
-        elif last.places is not None and totals.are_in_last_row(last.columns):
-            line = int(last.places[-1])
-            ragged = [one for one in self.notes.ragged if one[0] != line]
-            self.notes = replace(self.notes, totals=line, ragged=ragged)
+            remarks.append("The last row was left out, as it holds totals.")
+        elif last.places is not None and totals.are_in_last_row(last.first(above + 1).columns):
+            self.notes = replace(self.notes, totals=int(last.places[above]))
         else:
             return last
-        return last.filter(np.arange(last.row_count) < last.row_count - 1)
+        if note_count:
+            remarks.append("What is below the totals was taken for notes.")
+        end = math.inf if last.places is None else last.places[above]
+        ragged = [one for one in self.notes.ragged if one[0] < end]
+        self.notes = replace(self.notes, remarks=remarks, ragged=ragged)
+        return last.first(above)
 
     def _first_notes(
         self, labels: Counter[str], ragged: list[Sequence[int]], remarks: list[str]
@@ -168,6 +178,8 @@ class TypedFile:
             remarks.append(f"Leading zeros were dropped from numbers in {wording.names(padded)}.")
         if codes := [name for name, form in formats.items() if form.holds_codes]:
             remarks.append(f"Numbers in {wording.names(codes)} look like codes, and stay text.")
+        if absent := self._options.absent_columns(self.names):
+            remarks.append(f"The file lacks {wording.names(absent)}, of `types` or `missing`.")
         return FileNotes(
             from_file=True,
             place_name=self.records.place_name or "row",

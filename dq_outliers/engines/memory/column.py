@@ -21,6 +21,7 @@ from dq_outliers.engines.types import (
     TICKS_PER_SECOND,
     ColumnType,
     Units,
+    in_zone,
     to_python,
 )
 from dq_outliers.numerics.arrays import (
@@ -106,11 +107,15 @@ class PandasColumn:
 
     def cell(self, row: int) -> Any:
         """One cell as it was given, as a Python value, or None if it is missing."""
-        return _python_value(self._original.array[row])
+        return self.cells(np.array([row]))[0]
 
     def cells(self, rows: Ints) -> list[Any]:
         """Several cells, each as `cell` would return it."""
-        return [_python_value(value) for value in self._original.array[rows]]
+        cells = self._original.array[rows]
+        if zone := _zone_of(cells.dtype):
+            moments = pd.Series(cells).dt.tz_convert("UTC")
+            return [None if pd.isna(moment) else in_zone(moment, zone) for moment in moments]
+        return [_python_value(value) for value in cells]
 
     def missing(self) -> Bools:
         """Whether each cell is null or NaN. A type mismatch is not missing."""
@@ -361,6 +366,10 @@ def _offsets_from(origin: int, cells: Any) -> Floats:
 def _take(series: pd.Series, rows: slice | Ints) -> pd.Series:
     dtype = object if series.dtype == object else None  # or pandas would infer another
     return pd.Series(series.array[rows], dtype=dtype, copy=False)
+
+
+def _zone_of(dtype: Any) -> Any:
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
 
 
 def _python_value(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ _KINDS_BY_CLASS: tuple[tuple[Any, Kind], ...] = (
     (str | dt.time, "text"),
 )
 """The first match counts, because `bool` and `np.timedelta64` are also real numbers."""
+_NULLABLE = {pa.int64(): pd.Int64Dtype()}
 
 
 class TypedSeries(NamedTuple):
@@ -66,13 +68,22 @@ def _decoded_arrow(series: pd.Series) -> pd.Series:
         return _decoded(series.astype(pd.ArrowDtype(arrow_type.value_type)))
     if pa.types.is_string_view(arrow_type):
         return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(series).cast(pa.large_string())))
-    if pa.types.is_decimal(arrow_type):  # through text, because Arrow's own cast rounds twice
-        return pd.Series(pa.array(series).cast(pa.string()).cast(pa.float64()).to_pandas())
+    if pa.types.is_decimal(arrow_type):
+        return _from_decimals(pa.array(series))
     if pa.types.is_temporal(arrow_type):
         return pa.array(series).to_pandas(date_as_object=False)
     if pa.types.is_nested(arrow_type) or pa.types.is_null(arrow_type):
         return pd.Series(pa.array(series).to_pylist(), dtype=object)
     return series
+
+
+def _from_decimals(decimals: Any) -> pd.Series:
+    """Warehouses store integers as decimals without a fraction."""
+    if decimals.type.scale == 0:
+        with suppress(pa.ArrowInvalid):  # past 64 bits
+            return pd.Series(decimals.cast(pa.int64()).to_pandas(types_mapper=_NULLABLE.get))
+    # Through text, because Arrow's own cast rounds twice.
+    return pd.Series(decimals.cast(pa.string()).cast(pa.float64()).to_pandas())
 
 
 def _type_of(dtype: Any) -> ColumnType:
@@ -129,4 +140,8 @@ def _converted(cells: pd.Series, kind: Kind) -> pd.Series:
         return pd.to_datetime(cells, utc=True) if has_time_zone else cells.astype("datetime64[us]")
     if dtypes.infer_dtype(cells) == "integer" and cells.dropna().map(abs).max() < 2**63:
         return cells.astype("Int64")
+    first = cells.iloc[cells.notna().argmax()]
+    if isinstance(first, Decimal) and first.as_tuple().exponent == 0:
+        with suppress(pa.ArrowException, TypeError):  # floats or an infinity among them
+            return _from_decimals(pa.array(cells)).set_axis(cells.index)
     return cells.astype(float)

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from dq_outliers.engines.pushdown.database import Database, named_column
+from dq_outliers.engines.pushdown.restoring import INFINITE_MICROSECONDS
 from dq_outliers.engines.pushdown.source import Expr, Form
 from dq_outliers.engines.types import FLOAT32, MICROSECONDS, ColumnType, Kind, prevailing_kind
 
@@ -25,6 +26,7 @@ _POSTGRESQL_TYPES = {
     "interval": ColumnType("duration"),
     "bool": ColumnType("boolean"),
 }
+_POSTGRESQL_TYPES_WITH_NAN = ("float4", "float8", "numeric")
 _POSTGRESQL_TEXT_CATEGORIES = ("S", "E")
 """Strings and enumerations, in `pg_type`."""
 _SQLITE_SURVEYED_COLUMNS = 200
@@ -53,31 +55,41 @@ class PostgreSQL(Dialect):
         )
         wanted = sa.select(catalog).where(sa.cast(catalog.c.oid, sa.BigInteger).in_(set(ids)))
         found = {type_id: rest for type_id, *rest in database.execute(wanted)}
-        self.types, self._money = {}, set()
-        for name, (type_name, category) in zip(
-            database.names, map(found.__getitem__, ids), strict=True
+        self.types, self._type_names = {}, {}
+        for name, (_, type_id, *_, scale, _) in zip(
+            database.names, database.description, strict=True
         ):
+            type_name, category = found[type_id]
             kind: Kind = "text" if category in _POSTGRESQL_TEXT_CATEGORIES else "other"
-            self.types[name] = _POSTGRESQL_TYPES.get(type_name, ColumnType(kind))
-            if type_name == "money":
-                self._money.add(name)
+            is_whole = type_name == "numeric" and scale == 0
+            self.types[name] = (
+                _INTEGER if is_whole else _POSTGRESQL_TYPES.get(type_name, ColumnType(kind))
+            )
+            self._type_names[name] = type_name
 
     def in_form(self, name: str, form: Form) -> Expr:
-        """A date is always read as seconds, since the driver refuses an infinite or far one."""
+        """A date is always read as a number, since the driver refuses an infinite or far one."""
         cell, column_type = named_column(name), self.types[name]
         if column_type.kind in ("text", "other"):
             return sa.cast(cell, sa.Text)
-        if name in self._money:
+        if self._type_names[name] == "money":
             cell = sa.cast(cell, sa.Numeric)
-        if column_type.kind == "number" and not column_type.integer and form != "unchecked":
+        if self._type_names[name] in _POSTGRESQL_TYPES_WITH_NAN and form != "unchecked":
             cell = sa.func.nullif(cell, sa.literal_column("'NaN'"))
         if column_type.kind in ("date", "duration"):
-            return sa.cast(sa.extract("epoch", cell), sa.Double)
+            seconds = sa.extract("epoch", cell)
+            return _as_microseconds(seconds) if form == "cell" else sa.cast(seconds, sa.Double)
         if form in ("cell", "integer"):
             return cell
         return sa.cast(
             sa.cast(cell, sa.Integer) if column_type.kind == "boolean" else cell, sa.Double
         )
+
+
+def _as_microseconds(seconds: Expr) -> Expr:
+    ticks = sa.cast(seconds, sa.Numeric) * int(MICROSECONDS)
+    far: Expr = sa.literal_column(str(INFINITE_MICROSECONDS))
+    return sa.cast(sa.case((ticks > far, far), (ticks < -far, -far), else_=ticks), sa.BigInteger)
 
 
 class SQLite(Dialect):
@@ -117,7 +129,7 @@ class SQLite(Dialect):
 
 def _sqlite_tests(cell: Any) -> dict[str, Expr]:
     storage = sa.func.typeof(cell)
-    is_date = (storage == "text") & cell.op("GLOB", is_comparison=True)(_ISO_DATE_GLOB)
+    is_date = (storage == "text") & _starts_with_a_date(cell)
     return {
         **{name: storage == name for name in ("integer", "real", "text", "blob")},
         "not 0 or 1": cell.not_in([0, 1]),
@@ -170,5 +182,12 @@ def _sqlite_seconds(cell: Any) -> Expr:
     fraction = sa.case((has_fraction, sa.cast(rest, sa.Double)), else_=0)
     seconds = sa.cast(sa.func.strftime("%s", whole), sa.Double)
     microseconds = seconds * MICROSECONDS + sa.func.round(fraction * MICROSECONDS)
-    is_date = cell.op("GLOB", is_comparison=True)(_ISO_DATE_GLOB)
-    return sa.case((is_date, microseconds / MICROSECONDS))
+    return sa.case((_starts_with_a_date(cell), microseconds / MICROSECONDS))
+
+
+def _starts_with_a_date(cell: Any) -> Expr:
+    """SQLite takes 30 February for a date, which then comes back as one in March."""
+    day = sa.func.substr(cell, 1, len("2026-03-25"))
+    return cell.op("GLOB", is_comparison=True)(_ISO_DATE_GLOB) & (
+        sa.func.date(day, "+0 days") == day
+    )

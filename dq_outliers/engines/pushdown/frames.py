@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dq_outliers.engines.frames import as_pandas
+from dq_outliers.engines.pushdown.restoring import INFINITE_MICROSECONDS
 from dq_outliers.engines.pushdown.source import (
     HASH_MODULUS,
     HASH_MULTIPLIER,
@@ -229,12 +230,14 @@ class DuckDBSource(FrameSource):
         def pick(name: str, as_seconds: bool) -> str:
             column = f"#{self._places[name] + 1}"  # by position, so that no name needs quoting
             dtype, kind = self._dtypes[name], self.types[name].kind
+            to_seconds = " / 1e6" if as_seconds else ""
             # Arrow can carry no infinite date, and would get an interval as months and days.
             if kind == "date" and (as_seconds or getattr(dtype, "time_unit", "") != "ns"):
-                infinite = f"if({column} > date '1970-01-01', 'inf', '-inf')::double"
-                return f"if(isinf({column}), {infinite}, epoch_us({column}) / 1e6)"
+                far = "'inf'::double" if as_seconds else INFINITE_MICROSECONDS
+                infinite = f"if({column} > date '1970-01-01', {far}, -{far})"
+                return f"if(isinf({column}), {infinite}, epoch_us({column}){to_seconds})"
             if kind == "duration":
-                return f"epoch_us({column}) / 1e6"
+                return f"epoch_us({column}){to_seconds}"
             if dtype.is_float():
                 # This changes no value, but hides Parquet's statistics. They leave NaN out, from
                 # which DuckDB concludes that there is none.
@@ -301,7 +304,8 @@ class SparkSource(FrameSource):
 
 def _type_of(dtype: Any) -> ColumnType:
     if dtype.is_numeric():
-        return FLOAT32 if dtype == nw.Float32 else ColumnType("number", integer=dtype.is_integer())
+        is_whole = dtype.is_integer() or (dtype.is_decimal() and getattr(dtype, "scale", None) == 0)
+        return FLOAT32 if dtype == nw.Float32 else ColumnType("number", integer=is_whole)
     if dtype in (nw.Date, nw.Datetime):
         return ColumnType("date", zone=dt.UTC if getattr(dtype, "time_zone", None) else None)
     if dtype in (nw.Duration, nw.Boolean):

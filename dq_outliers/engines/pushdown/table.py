@@ -234,7 +234,7 @@ class PushdownTable(Table):
         )
 
     def _restored(self, name: str, cells: pd.Series) -> pd.Series:
-        return restore_type(cells, self.type_of(name))
+        return restore_type(cells, self.type_of(name), self._source.may_have_mismatches(name))
 
     def snapshot(self) -> AbstractContextManager[Any]:
         """One transaction, in a database."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from dq_outliers import wording
 from dq_outliers.engines.statistics import TopValues, Varies
 from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import ORDERED
+from dq_outliers.engines.types import LARGE_INTEGER, ORDERED
 from dq_outliers.errors import TooFew
 from dq_outliers.history.baseline import Baseline
 from dq_outliers.numerics.arrays import Bools, Ints
@@ -112,6 +112,9 @@ class ConstantColumns(GroupedRule, LearnedRule, TableRule):
             finite, _, low, high = values.extent()
             is_constant = (high - low <= values.rounding_tolerance(high)) & (finite == count)
             has_only_infinities = (finite == 0) & (count > 0)
+            is_long = is_constant & (np.abs(high) > LARGE_INTEGER)
+            if is_long.any():  # such decimals may differ by less than a float can show
+                is_constant &= ~(is_long & table.get(Varies(name)))
             if has_only_infinities.any():
                 is_constant |= has_only_infinities & ~table.get(Varies(name))
         else:
