@@ -65,7 +65,9 @@ def csv(folder):
     flights = pyarrow.csv.read_csv(FLIGHTS)
     with (folder / "a.csv").open("wb") as file:
         while file.tell() < 2**31:
-            pyarrow.csv.write_csv(flights, file, pyarrow.csv.WriteOptions(not file.tell()))
+            pyarrow.csv.write_csv(
+                flights, file, pyarrow.csv.WriteOptions(include_header=not file.tell())
+            )
     command_line(folder, "2 GB of CSV", "a.csv")
 
 

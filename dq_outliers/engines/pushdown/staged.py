@@ -104,8 +104,9 @@ class FileTable(PushdownTable):
         aliases = {f"k{at}": name for at, name in enumerate([*columns, *self._row_labels])}
         rows = query.rows({alias: query.column(name) for alias, name in aliases.items()})
         relation = rows.select(*aliases).to_native()
-        for batch in relation.to_arrow_reader(math.ceil(self.row_count / count)):
-            yield self._in_memory(as_pandas(batch.rename_columns(list(aliases.values()))))
+        length = math.ceil(self.row_count / count)
+        for stretch in _in_lengths_of(length, relation.to_arrow_reader(length)):
+            yield self._in_memory(as_pandas(stretch.rename_columns(list(aliases.values()))))
             gc.collect()  # a table and its views hold each other, and so its rows
 
     def _cells_in(self, names: Sequence[str]) -> int:
@@ -141,6 +142,18 @@ class FileTable(PushdownTable):
 @translate_predicate.register
 def _ragged_row(predicate: RaggedRow, table: FileTable) -> Scored:
     return Scored(lambda query: query.value_if(query.column(_RAGGED, "integer") == 1), [])
+
+
+def _in_lengths_of(length: int, reader: Any) -> Iterator[Any]:
+    """An Arrow reader's rows as tables of one length. DuckDB may give shorter batches than asked."""
+    held = reader.schema.empty_table()
+    for batch in reader:
+        held = pa.concat_tables([held, pa.Table.from_batches([batch])])
+        if len(held) >= length:
+            yield held[:length].combine_chunks()
+            held = held[length:]
+    if len(held):
+        yield held.combine_chunks()
 
 
 def _connect(file: StagedFile) -> Any:
