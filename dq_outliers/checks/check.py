@@ -5,37 +5,27 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any, ParamSpec
 
+import pandas as pd
 from pandera.api.base.checks import CheckResult
 from pandera.api.checks import Check
 from pandera.errors import SchemaWarning
 
-from dq_outliers.checks import frames
+from dq_outliers.checks import answers, frames, host
 from dq_outliers.engines.frames import library_of
 from dq_outliers.engines.types import label_text
+from dq_outliers.errors import InputError
 from dq_outliers.rules.base import Rule
 from dq_outliers.validation.outcome import Outcome
-from dq_outliers.validation.runner import Part, evaluate, table_for, validating
+from dq_outliers.validation.runner import Part, evaluate, named_columns, table_for, validating
 from dq_outliers.validation.settings import Settings
 
 _Options = ParamSpec("_Options")
-_PANDERA_OPTIONS = ("title", "description", "ignore_na", "n_failure_cases", "raise_warning")
-
-
-@dataclass
-class Recording:
-    """pandera keeps no record of a check that passes, so `checks.validate` collects ours here."""
-
-    settings: Mapping[str, Any]
-    """Those that its caller gave, which take the place of each check's own."""
-    outcomes: list[Outcome] = field(default_factory=list)
-
-
-recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
-"""Set only for the length of one call of `checks.validate` or `checks.judge`."""
+_PANDERA_OPTIONS = (
+    *("name", "error", "title", "description"),
+    *("ignore_na", "n_failure_cases", "raise_warning"),
+)
 
 
 class _LastFailure(threading.local):
@@ -77,8 +67,8 @@ class RuleCheck(Check):
             "stored": {name: value for name, value in stored.items() if value or name == "rule"},
             "description": "Needs `import dq_outliers.checks`.",
         }
-        options.update(ignore_na=False, n_failure_cases=None, raise_warning=rule.severity == "warn")
-        super().__init__(_judged_elsewhere, name=rule.name, **options)
+        options.update(ignore_na=False, raise_warning=rule.severity == "warn")
+        super().__init__(_judged_elsewhere, name=options.pop("name", None) or rule.name, **options)
         self._statistics, self._last_failure = statistics, _LastFailure()
 
     @property
@@ -90,49 +80,78 @@ class RuleCheck(Check):
     def statistics(self, value: dict[str, Any]) -> None:
         self._statistics = value
 
+    @property
+    def registry_name(self) -> str:
+        """What pandera exports it as, whatever `name` it was given."""
+        return self.rule.name
+
     def __call__(self, check_obj: Any, column: Any = None) -> CheckResult:
         """Judge the frame or the column that pandera hands over, and answer in its terms."""
-        data = frames.unwrapped(check_obj)
-        rule = self.rule
-        if rule.columns is None and (name := frames.column_of(check_obj, column)) is not None:
-            rule = rule.model_copy(update={"columns": [label_text(name)]})
-        settings, current = self.settings, recording.get()
-        if current and current.settings:
-            settings = Settings.model_validate({**dict(settings), **current.settings})
-        table = table_for(data, [rule], settings)
-        with validating(table, settings):
-            outcomes = evaluate([rule], table, settings, self.part)
-        if current:
-            current.outcomes += outcomes
-        else:
-            for message in warning_messages(outcomes):
-                warnings.warn(message, SchemaWarning, stacklevel=2)
+        try:
+            outcomes = self._judge(check_obj, column)
+        except Exception:
+            host.take_over_dropping(self, None)
+            raise
+        self._report(outcomes)
         failed = [one for one in outcomes if one.result.status in ("fail", "error")]
-        if current and self.raise_warning:
-            failed = []  # pandera would only warn of it, and `checks.validate` raises by itself
         self._last_failure.message = " ".join(one.result.message for one in failed)
         self._last_failure.is_on_spark = library_of(check_obj) == "pyspark"
-        return frames.check_result(check_obj, failed, settings.redact)
+        if failed and not self.raise_warning:
+            kept = answers.kept_rows(failed) if frames.has_stable_order(check_obj) else None
+            if kept is None or _is_dropped_otherwise_than_by_position(check_obj):
+                host.take_over_dropping(self, kept)
+        return answers.check_result(check_obj, failed, self.n_failure_cases, self.settings.redact)
+
+    def _judge(self, check_obj: Any, column: Any) -> list[Outcome]:
+        if host.is_called_by_dask():
+            raise InputError(
+                "Dask hands a check one partition at a time, which would hide outliers. Compute"
+                " the frame first."
+            )
+        rule, settings = self.rule, self.settings
+        if rule.columns is None and (name := frames.column_of(check_obj, column)) is not None:
+            rule = rule.model_copy(update={"columns": [label_text(name)]})
+        data = frames.to_judge(check_obj, named_columns([rule], settings) if rule.columns else ())
+        table = table_for(data, [rule], settings)
+        with validating(table, settings):
+            return evaluate([rule], table, settings, self.part)
+
+    def _report(self, outcomes: Sequence[Outcome]) -> None:
+        for message in warning_messages(outcomes):
+            warnings.warn(message, SchemaWarning, stacklevel=3)
 
     def __str__(self) -> str:
         """pandera puts this in its message straight after the call."""
         message = self._last_failure.message
-        return f"{self.name}: {message}" if message else repr(self)
+        return f"{self.label}{message}" if message else repr(self)
+
+    @property
+    def label(self) -> str:
+        """What its message starts with."""
+        return f"{self._error or self.name}: "
 
     @property
     def error(self) -> str | None:
-        """On Spark pandera quotes this instead. Elsewhere it is a label, read after the last check."""
-        return str(self) if self._last_failure.is_on_spark and self._last_failure.message else None
+        """The label that was given. On Spark pandera quotes only this, so there it has the message."""
+        last = self._last_failure
+        return str(self) if last.is_on_spark and last.message else self._error
 
     @error.setter
     def error(self, value: str | None) -> None:
-        """The message always comes from the data."""
+        self._error = value
 
     def __repr__(self) -> str:
         return f"<Check {self.rule!r}>"
 
     def __hash__(self) -> int:
         return hash(self.rule)
+
+
+def _is_dropped_otherwise_than_by_position(frame: Any) -> bool:
+    """On pandas pandera drops by label, and its narwhals backend only by an expression."""
+    if isinstance(frame, pd.DataFrame | pd.Series):
+        return not frame.index.is_unique
+    return library_of(frame) == "narwhals"
 
 
 def factory(make: Callable[_Options, Rule]) -> Callable[_Options, RuleCheck]:

@@ -1,39 +1,52 @@
-"""What pandera hands a check and wants back, for each library of frames."""
+"""The frames of each library that pandera validates: how to judge one, and how to drop its rows."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandera.api.base.checks import CheckResult
-from pandera.constants import CHECK_OUTPUT_KEY
+import pyarrow as pa
 
+from dq_outliers import limits
 from dq_outliers.engines.frames import library_of
 from dq_outliers.errors import InputError
-from dq_outliers.validation.outcome import Outcome
+from dq_outliers.numerics.arrays import Bools
 
-_MOST_CASES = 100
-"""pandera prints every failure case, so more would make a message of megabytes."""
+_ORDERED_IBIS_BACKENDS = ("duckdb", "polars")
+"""They give a table's rows in the same order each time, so that a position means one row."""
+_KEPT = "dq_outliers_kept"
 
 
-def unwrapped(check_obj: Any) -> Any:
-    """The table to judge. pandera makes every Polars frame lazy, but needs its rows in the end."""
-    if _is_dask_partition():
+def native(frame: Any) -> Any:
+    """The frame within one of narwhals, or the table of an Ibis column. Any other as it is."""
+    if library_of(frame) == "narwhals":
+        return frame.to_native()
+    if library_of(frame) == "ibis" and not hasattr(frame, "columns"):
+        return frame.op().rel.to_expr()
+    return frame
+
+
+def to_judge(frame: Any, only: Sequence[str] = ()) -> Any:
+    """A frame as a table that rules can judge, in memory wherever pandera needs its rows' positions.
+
+    From Ibis `only` some columns are fetched, if any are named.
+    """
+    frame = native(frame)
+    if library_of(frame) == "polars" and hasattr(frame, "collect"):
+        return frame.collect()
+    if library_of(frame) != "ibis":
+        return frame
+    names = [name for name in frame.columns if name in only] or frame.columns
+    most = limits.FETCHED_CELLS // len(names)
+    if frame.limit(most + 1).count().execute() > most:
         raise InputError(
-            "Dask hands a check one partition at a time, which would hide outliers. Compute"
-            " the frame first."
+            "An Ibis table is read into memory, and this one has more than the limit of"
+            f" {limits.FETCHED_CELLS:,} cells. Narrow it, or judge it as a `SqlTable` or a DuckDB"
+            " relation."
         )
-    return check_obj.collect() if library_of(check_obj) == "polars" else check_obj
-
-
-def _is_dask_partition() -> bool:
-    frame: Any = sys._getframe() if "dask" in sys.modules else None
-    while frame and not frame.f_globals.get("__name__", "").startswith("dask."):
-        frame = frame.f_back
-    return bool(frame)
+    return frame.select(*names).to_pyarrow()
 
 
 def column_of(check_obj: Any, column: Any) -> Any:
@@ -43,70 +56,40 @@ def column_of(check_obj: Any, column: Any) -> Any:
     return None if column == "*" else column
 
 
-def check_result(check_obj: Any, failed: Sequence[Outcome], redact: bool) -> CheckResult:
-    """What pandera expects of a check, given the outcomes that failed."""
-    if library_of(check_obj) == "pyspark":
-        return CheckResult(not failed, not failed, check_obj, None)
-    if library_of(check_obj) == "polars":
-        return _for_polars(check_obj, failed, redact)
-    if not failed:
-        return CheckResult(None, True, check_obj, None)
-    cases = [
-        {
-            "column": name,
-            "index": None if row is None else check_obj.index[row],
-            "failure_case": value,
-        }
-        for outcome in failed
-        for name, row, value in _cases(outcome, redact)
-    ]
-    output = pd.Series(_kept(len(check_obj), failed), index=check_obj.index)
-    return CheckResult(output, False, check_obj, pd.DataFrame(cases, dtype=object))
+def has_stable_order(frame: Any) -> bool:
+    """Whether a row that is found in one pass over a frame has the same position in the next."""
+    frame = native(frame)
+    if library_of(frame) == "ibis":
+        return bool(frame.get_backend().name in _ORDERED_IBIS_BACKENDS)
+    return library_of(frame) == "polars" or isinstance(frame, pd.DataFrame | pd.Series | pa.Table)
 
 
-def _kept(length: int, failed: Sequence[Outcome]) -> Any:
-    kept = np.ones(length, bool)
-    for outcome in failed:
-        kept[outcome.result.all_rows()] = False
-    return kept
+def has_same_rows(given: Any, parsed: Any, schema: Any) -> bool:
+    """Whether a schema's parsers have surely left each row in its place."""
+    if not getattr(schema, "parsers", None):
+        return True
+    return isinstance(given, pd.DataFrame | pd.Series) and given.index.equals(parsed.index)
 
 
-def _cases(outcome: Outcome, redact: bool) -> Iterator[tuple[str | None, int | None, Any]]:
-    """A case for each listed row, in the first column at fault. Failing that, one for each column."""
-    result, finding, _ = outcome
-    if not result.rows or not finding.flags:
-        first, *others = result.columns[:_MOST_CASES] or [""]
-        yield first or None, None, result.message
-        yield from ((name, None, f"as {first}") for name in others)
-        return
-    for row, names in zip(
-        result.rows, finding.columns_at_fault(np.array(result.rows)), strict=True
-    ):
-        name = names[0] if names else None
-        if name is None or redact:
-            yield name, row, result.rule
-        else:
-            yield name, row, finding.flags.source.column(name).cell(row)
+def without_rows(frame: Any, kept: Bools) -> Any | None:
+    """A frame of the same kind with some of its rows, or None if `kept` cannot be about its rows."""
+    if not has_stable_order(frame) or _row_count(native(frame)) != len(kept):
+        return None
+    library = library_of(frame)
+    if library == "narwhals":
+        import narwhals.stable.v1 as nw  # as pandera's backend does
+
+        rows: Any = without_rows(frame.to_native(), kept)
+        return nw.from_native(rows).lazy()
+    if library == "ibis":
+        import ibis
+
+        marked = frame.join(ibis.memtable({_KEPT: kept}), how="positional")
+        return marked.filter(marked[_KEPT]).drop(_KEPT)
+    if library == "polars" and hasattr(frame, "collect"):
+        return frame.collect().filter(kept).lazy()
+    return frame.filter(kept) if library in ("polars", "pyarrow") else frame.iloc[np.asarray(kept)]
 
 
-def _for_polars(frame: Any, failed: Sequence[Outcome], redact: bool) -> CheckResult:
-    import polars as pl
-
-    def case(row: int) -> str:
-        result, flags = next(
-            (result, finding.flags)
-            for result, finding, _ in failed
-            if finding.flags and row in finding.flags.rows
-        )
-        if redact or not result.columns:
-            return result.rule
-        return str(flags.source.column(result.columns[0]).cell(row))
-
-    kept = _kept(frame.select(pl.len()).collect().item(), failed)
-    # pandera pairs the cases with the first failing rows, so they go in row order.
-    cases = [case(row) for row in np.flatnonzero(~kept)[:_MOST_CASES].tolist()]
-    passed = pl.LazyFrame({CHECK_OUTPUT_KEY: [not failed]})
-    if failed and not cases:  # pandera cannot mix a case without a row with the others
-        kept, cases = np.zeros(1, bool), [" ".join(one.result.message for one in failed)]
-    shown = pl.LazyFrame({"failure_case": cases}, schema={"failure_case": pl.String})
-    return CheckResult(pl.LazyFrame({CHECK_OUTPUT_KEY: kept}), passed, frame, shown)
+def _row_count(frame: Any) -> int:
+    return int(frame.count().execute()) if library_of(frame) == "ibis" else len(to_judge(frame))

@@ -2,138 +2,123 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from pandera.api.checks import Check
 
 from dq_outliers import wording
 from dq_outliers.checks.check import RuleCheck
+from dq_outliers.checks.failing_rows import failing_rows
+from dq_outliers.checks.watching import Watch, watch_of
 from dq_outliers.engines.table import Table
-from dq_outliers.engines.types import label_text, to_python
-from dq_outliers.rules.catalog import catalog
+from dq_outliers.engines.types import label_text
 from dq_outliers.rules.finding import Finding
 from dq_outliers.status import Status
 
 _LONGEST_DETAIL = 300
 """Characters of pandera's own message that are quoted."""
-
-Named = tuple[str, Status, Finding]
-"""A check's name, its status, and what it found."""
+_LACKING = {"COLUMN_NOT_IN_DATAFRAME": "table", "COLUMN_NOT_IN_SCHEMA": "schema"}
 
 
-def checks_of(schema: Any) -> Iterator[tuple[Any, Any, int]]:
-    """Each check with its column, or None, and its number there."""
-    for name, part in [*getattr(schema, "columns", {}).items(), (None, schema)]:
-        for number, check in enumerate(part.checks):
-            yield name, check, number
+class Named(NamedTuple):
+    """A check's name, its status, and what it found."""
+
+    name: str
+    status: Status
+    finding: Finding
 
 
-def _only_warns(check: Check) -> bool:
-    return bool(check.raise_warning) and not isinstance(check, RuleCheck)
+def is_ours(error: Any) -> bool:
+    """Whether an error only repeats the result of one of our rules."""
+    return isinstance(error.check, RuleCheck) and error.reason_code.name != "CHECK_ERROR"
 
 
-def has_warning_checks(schema: Any) -> bool:
-    """Whether any of pandera's own checks in a schema has `raise_warning`."""
-    return any(_only_warns(check) for part in _parts(schema) for check in part.checks)
+def error_finding(error: Any, frame: Any, table: Table, breach: Status) -> Named:
+    """An error of pandera's own, with the status `breach`. `frame` is open as `table`."""
+    reason = error.reason_code.name
+    name = str(getattr(error.check, "name", reason.lower()))
+    finding = _breach(error, frame, table)
+    if breach == "warn":  # pandera keeps such rows, so `split` does too
+        finding.flags = None
+    return Named(name, "error" if reason == "CHECK_ERROR" else breach, finding)
 
 
-def without_warning_checks(schema: Any) -> Any:
-    """A copy of a schema that has only the checks that fail, and ours."""
-    schema = copy.deepcopy(schema)
-    for part in _parts(schema):
-        part.checks = [check for check in part.checks if not _only_warns(check)]
-    return schema
+def met_checks(watches: Sequence[Watch], errors: Sequence[Any], table: Table) -> Iterator[Named]:
+    """A pass for each of pandera's own checks, wherever it ran to its end and raised no error."""
+    failed = {(watch_of(error), _column_of(error, table)) for error in errors}
+    for watch in watches:
+        check = watch.check
+        if isinstance(check, RuleCheck) or (watch, None) in failed:
+            continue
+        for label in dict.fromkeys(watch.ran_on):
+            column = None if label is None or _is_index(watch.part) else label_text(label)
+            if (watch, column) not in failed:
+                message = f"{_subject(column, watch.part)} meets {check.error or check.name}."
+                finding = Finding("clean", [column] if column else [], message, table.row_count)
+                yield Named(str(check.name), "pass", finding)
 
 
-def warning_checks_as_failing(schema: Any) -> Any:
-    """A copy of a schema that has only the checks that warn, which now fail."""
-    schema = copy.deepcopy(schema)
-    schema.drop_invalid_rows = False
-    for part in _parts(schema):
-        part.checks = list(filter(_only_warns, part.checks))
-        for check in part.checks:
-            check.raise_warning = False
-    return schema
-
-
-def _parts(schema: Any) -> list[Any]:
-    """All that can have checks: the columns, the index or its levels, and the schema itself."""
-    index = getattr(schema, "index", None)
-    levels = [] if index is None else getattr(index, "indexes", [index])
-    return [*getattr(schema, "columns", {}).values(), *levels, schema]
-
-
-def check_findings(
-    schema: Any, table: Table, errors: Sequence[Any], breach: Status
-) -> Iterator[Named]:
-    """A finding for each error, with the status `breach`, and for each ordinary check without one."""
-    for error in errors:
-        crashed = error.reason_code.name == "CHECK_ERROR"
-        if crashed or not isinstance(error.check, RuleCheck):
-            name = str(getattr(error.check, "name", error.reason_code.name.lower()))
-            finding = _breach(error, table)
-            if breach == "warn":  # pandera keeps such rows, so `split` does too
-                finding.flags = None
-            yield name, "error" if crashed else breach, finding
-    failed = _failed(schema, errors)
-    for name, check, number in checks_of(schema):
-        columns = [] if name is None else [label_text(name)]
-        has_run = all(map(table.has, columns)) and not isinstance(check, RuleCheck)
-        if has_run and (name, number) not in failed:
-            message = f"{wording.names(columns) or 'The table'} meets {check.error or check.name}."
-            yield check.name, "pass", Finding("clean", columns, message, table.row_count)
-
-
-def column_findings(schema: Any, table: Table, errors: Sequence[Any]) -> Iterator[Named]:
+def met_columns(schema: Any, errors: Sequence[Any], table: Table) -> Iterator[Named]:
     """A pass for each column that is as its schema declares it, checks aside."""
-    failed = _failed(schema, errors)
-    for label in getattr(schema, "columns", {}):
-        if table.has(name := label_text(label)) and (label, None) not in failed:
+    failed = {_column_of(error, table) for error in errors if not watch_of(error)}
+    # After these pandera may not have looked at every column, or does not say which is at fault.
+    unplaced = {error.reason_code.name for error in errors if not _column_of(error, table)}
+    if unplaced & {"DUPLICATE_COLUMN_LABELS", "DATATYPE_COERCION", "INVALID_COLUMN_NAME"}:
+        return
+    for label, column in getattr(schema, "columns", {}).items():
+        if table.has(name := label_text(label)) and name not in failed and not column.regex:
             message = f"{wording.named(name)} has the declared type, nulls and uniqueness."
-            yield "column_schema", "pass", Finding("clean", [name], message, table.row_count)
+            yield Named("column_schema", "pass", Finding("clean", [name], message, table.row_count))
 
 
-def _failed(schema: Any, errors: Sequence[Any]) -> set[tuple[Any, int | None]]:
-    return {(None if one.schema is schema else one.schema.name, one.check_index) for one in errors}
+def _is_index(part: Any) -> bool:
+    return type(part).__name__ in ("Index", "MultiIndex")
 
 
-def _breach(error: Any, table: Table) -> Finding:
-    label = getattr(error, "column_name", None)
-    name, cases = label_text(error.schema.name if label is None else label), error.failure_cases
-    lacking = {"COLUMN_NOT_IN_DATAFRAME": "table", "COLUMN_NOT_IN_SCHEMA": "schema"}
-    if where := lacking.get(error.reason_code.name):
-        message = f"{wording.named(label_text(cases))} is not in the {where}."
-        return Finding("breach", [label_text(cases)], message, table.row_count)
-    columns = [name] if table.has(name) else []
+def _subject(column: str | None, part: Any) -> str:
+    return wording.named(column) if column else "The index" if _is_index(part) else "The table"
+
+
+def _column_of(error: Any, table: Table) -> str | None:
+    part = error.schema
+    if _is_index(part) or hasattr(part, "columns"):
+        return None
+    if type(part).__name__ == "SeriesSchema":
+        return table.names[0]
+    # Polars does not say which column of a pattern failed, but its cases are named after it.
+    in_cases = list(getattr(error.failure_cases, "columns", ()))[:1] if part.regex else []
+    labels = [label for label in (error.column_name, part.name, *in_cases) if label is not None]
+    return next(filter(table.has, map(label_text, labels)), None)
+
+
+def _breach(error: Any, frame: Any, table: Table) -> Finding:
+    if where := _LACKING.get(error.reason_code.name):
+        name = label_text(error.failure_cases)
+        return Finding(
+            "breach", [name], f"{wording.named(name)} is not in the {where}.", table.row_count
+        )
+    column, rows = _column_of(error, table), table.local
+    columns = [column] if column else []
     test = getattr(error.check, "error", None) or getattr(error.check, "name", error.check)
-    fails, rows = f"{wording.names(columns) or 'The table'} fails {test}", table.local
-    if rows is None or not (isinstance(cases, pd.DataFrame) and "index" in cases and len(cases)):
+    fails = f"{_subject(column, error.schema)} fails {test}"
+    is_failing = failing_rows(error, column, frame, rows) if rows else None
+    if rows is None or is_failing is None or not is_failing.any():
         detail = wording.quoting(str(error).strip().partition("\n")[0][:_LONGEST_DETAIL])
         return Finding("breach", columns, f"{fails}: {detail}", table.row_count)
-    output = error.check_output
-    if isinstance(output, pd.Series) and len(output) == rows.row_count:
-        flagged = np.flatnonzero(~output.to_numpy(bool, na_value=True))
-    else:
-        flagged = np.flatnonzero(rows.row_names.index.isin(cases["index"]))
-    example = wording.cell(to_python(cases["failure_case"].iloc[0]))
-    message = f"{fails} in {wording.counted(len(flagged) or len(cases), 'row')}, such as {example}."
+    flagged = np.flatnonzero(is_failing)
+    example = f", such as {wording.cell(rows.column(column).cell(flagged[0]))}" if column else ""
+    message = f"{fails} in {wording.counted(len(flagged), 'row')}{example}."
     return Finding("breach", columns, message, rows.row_count, rows.flag_rows(flagged))
 
 
-def spark_findings(validated: Any) -> Iterator[Named]:
-    """On Spark pandera raises nothing, and leaves its errors on the frame."""
-    ours = set(catalog())
+def spark_findings(validated: Any, watches: Sequence[Watch]) -> Iterator[Named]:
+    """On Spark pandera raises nothing, and leaves its errors on the frame, as text."""
+    ours = tuple(one.check.label for one in watches if isinstance(one.check, RuleCheck))
     for category in (validated.pandera.errors or {}).values():
         for reason, errors in category.items():
             for error in errors:
-                if reason == "CHECK_ERROR" or str(error["check"]).partition(":")[0] not in ours:
+                if reason == "CHECK_ERROR" or not str(error["check"]).startswith(ours):
                     detail = wording.quoting(str(error["error"])[:_LONGEST_DETAIL])
-                    yield (
-                        reason.lower(),
-                        "fail",
-                        Finding("breach", [str(error["column"])], detail, 1),
-                    )
+                    finding = Finding("breach", [str(error["column"])], detail, 1)
+                    yield Named(reason.lower(), "fail", finding)

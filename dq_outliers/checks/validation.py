@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
-from pandera.config import ValidationDepth, config_context
+import numpy as np
+from pandera.api.checks import Check
+from pandera.config import ValidationDepth, config_context, get_config_context
 from pandera.errors import SchemaError, SchemaErrors, SchemaWarning
 
-from dq_outliers import wording
-from dq_outliers.checks import ordinary
-from dq_outliers.checks.check import Recording, RuleCheck, recording, warning_messages
+from dq_outliers.checks import frames, ordinary, watching
+from dq_outliers.checks.answers import is_mended_by_dropping
+from dq_outliers.checks.check import RuleCheck, warning_messages
+from dq_outliers.checks.redacting import redacted_errors
 from dq_outliers.engines.frames import library_of
-from dq_outliers.errors import DataQualityError
+from dq_outliers.engines.table import Table
+from dq_outliers.errors import DataQualityError, InputError
 from dq_outliers.files import FilePath
+from dq_outliers.rules.finding import Finding
 from dq_outliers.validation.details import Extra, make_run
 from dq_outliers.validation.outcome import Outcome, result_of
-from dq_outliers.validation.run import Run
+from dq_outliers.validation.result import Result
+from dq_outliers.validation.run import Run, writing_docs
 from dq_outliers.validation.runner import table_for, validating
 from dq_outliers.validation.settings import Settings
 
 _Frame = TypeVar("_Frame")
-
-
-class _Attempt(NamedTuple):
-    """What `schema.validate` returned, or else what it raised."""
-
-    validated: Any
-    error: Exception | None
-
-    @property
-    def errors(self) -> list[Any]:
-        return list(getattr(self.error, "schema_errors", filter(None, [self.error])))
 
 
 def validate(
@@ -47,26 +42,17 @@ def validate(
         **settings: Those of a suite: `name`, `key`, `max_rows` and `redact`.
 
     Returns:
-        The frame that pandera returns.
+        The frame that pandera returns. Under `drop_invalid_rows` it lacks just the rows that failed.
 
     Raises:
         SchemaErrors: If a check fails.
-        DataQualityError: If one fails where pandera would say nothing, as on Spark.
+        DataQualityError: If one fails on Spark, or is one of ours and no dropping of rows mends it.
     """
-    schema = _as_schema(schema)
-    run, attempt, messages = _validate(schema, data, settings, [] if docs is None else ["profiles"])
-    if docs is not None:
-        run.write_docs(docs)
-    for message in messages:
+    validation = _Validation(schema, data, settings, [] if docs is None else ["profiles"])
+    for message in warning_messages(validation.outcomes):
         warnings.warn(message, SchemaWarning, stacklevel=2)
-    if attempt.error:
-        raise attempt.error
-    # pandera says nothing of a failure on Spark, nor of one that dropping rows cannot mend.
-    drops_rows = getattr(schema, "drop_invalid_rows", False)
-    failed = (result for result in run.results if result.status in ("fail", "error"))
-    if not all(drops_rows and result.flagged for result in failed):
-        raise DataQualityError(str(run), run)
-    validated: _Frame = attempt.validated
+    with writing_docs(validation.run, docs):
+        validated: _Frame = validation.enforced()
     return validated
 
 
@@ -79,54 +65,152 @@ def judge(schema: Any, data: Any, *, keep: Collection[Extra] = (), **settings: A
         keep: As for `Suite.validate`.
         **settings: Those of a suite: `name`, `key`, `max_rows` and `redact`.
     """
-    return _validate(_as_schema(schema), data, settings, keep)[0]
+    return _Validation(schema, data, settings, keep).run
 
 
-def _as_schema(schema: Any) -> Any:
-    return schema.to_schema() if hasattr(schema, "to_schema") else schema
+class _Attempt:
+    """One pass of pandera over the data, with some of a schema's checks.
+
+    Attributes:
+        frame: The data as pandera's parsers left it, whether or not it then failed.
+    """
+
+    def __init__(
+        self, schema: Any, data: Any, is_wanted: Callable[[Check], bool], given: Mapping[str, Any]
+    ) -> None:
+        self.schema, self.watches = watching.watched_copy(schema, is_wanted, given)
+        self.errors: list[Any] = []
+        self.raised: Exception | None = None
+        try:
+            # Without the depth, pandera skips every check of the data in a lazy frame.
+            with config_context(validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+                self.frame = self.schema.validate(data, lazy=True)
+        except SchemaErrors as raised:
+            self.frame, self.errors, self.raised = raised.data, raised.schema_errors, raised
+        except SchemaError as raised:
+            self.frame, self.errors, self.raised = data, [raised], raised
 
 
-def _validate(
-    schema: Any, data: Any, given: dict[str, Any], keep: Collection[Extra]
-) -> tuple[Run, _Attempt, list[str]]:
-    """The run, what pandera made of the data, and the warnings that are due."""
-    checks = [check for _, check, _ in ordinary.checks_of(schema)]
-    ours = [check for check in checks if isinstance(check, RuleCheck)]
-    inherited = ours[0].settings.model_dump(exclude_defaults=True) if ours else {}
-    settings = Settings.model_validate({**inherited, "name": str(schema.name or "schema"), **given})
-    is_on_spark, current = library_of(data) == "pyspark", Recording(given)
-    # A warning says too little to report, and to catch it would change the whole process's
-    # filters. So the checks that warn are run apart, as checks that fail.
-    has_warnings = not is_on_spark and ordinary.has_warning_checks(schema)
-    failing = ordinary.without_warning_checks(schema) if has_warnings else schema
-    attempt = _attempt(failing, data, current)
-    table, messages = table_for(data, [], settings), warning_messages(current.outcomes)
-    with validating(table, settings):
-        if is_on_spark:
-            found = list(ordinary.spark_findings(attempt.validated))
-        else:
-            found = list(ordinary.check_findings(failing, table, attempt.errors, "fail"))
-            found += ordinary.column_findings(failing, table, attempt.errors)
-        if has_warnings:
-            warning_schema = ordinary.warning_checks_as_failing(schema)
-            errors = _attempt(warning_schema, data, None).errors
-            errors = [error for error in errors if error.check_index is not None]
-            found += ordinary.check_findings(warning_schema, table, errors, "warn")
-            messages += [wording.quoting(str(error)) for error in errors]
-        outcomes = current.outcomes + [
-            Outcome(result_of(name, status, finding, settings), finding, table)
-            for name, status, finding in found
+class _Validation:
+    """What became of every check of a schema.
+
+    Attributes:
+        outcomes: Those of our checks, and then those of pandera's own.
+    """
+
+    def __init__(
+        self, schema: Any, data: Any, given: dict[str, Any], keep: Collection[Extra]
+    ) -> None:
+        self._schema = schema = schema.to_schema() if hasattr(schema, "to_schema") else schema
+        self._data, self._settings = data, _settings_of(schema, given)
+        self._given = {**given, "redact": True} if self._settings.redact else given
+        self._attempt: _Attempt | None = None
+        self._failures: list[tuple[Any, Result]] = []
+        """Each error of pandera's own, with its result."""
+        if get_config_context().validation_enabled:
+            self._attempt = self._attempted(lambda check: not watching.only_warns(check))
+        frame = self._attempt.frame if self._attempt else data
+        table = table_for(frames.to_judge(frame), [], self._settings)
+        with validating(table, self._settings):
+            self.outcomes = self._outcomes(table)
+            self.run: Run = make_run(self.outcomes, table, self._settings, keep)
+        self.run.has_callers_rows = frames.has_same_rows(data, frame, schema)
+
+    def enforced(self) -> Any:
+        """The valid frame. Raises if there is none."""
+        attempt = self._attempt
+        if attempt is None:
+            return self._data
+        if self.run.status not in ("fail", "error"):
+            return attempt.frame
+        ours = [
+            (watch.drops_rows, outcome.result)
+            for watch in attempt.watches
+            for outcome in watch.outcomes
+            if outcome.result.status in ("fail", "error")
         ]
-        return make_run(outcomes, table, settings, keep), attempt, messages
+        theirs = [(watching.drops_rows(error), result) for error, result in self._failures]
+        is_dropping = all(drops for drops, _ in [*ours, *theirs])
+        if attempt.raised and not (
+            is_dropping and all(is_mended_by_dropping(one) for _, one in theirs)
+        ):
+            raise self._as_the_callers(attempt)
+        failed = [result for _, result in [*ours, *theirs]]
+        if attempt.raised and all(map(is_mended_by_dropping, failed)):
+            kept = np.ones(self.run.row_count, bool)
+            for result in failed:
+                kept[result.all_rows()] = False
+            if (frame := frames.without_rows(attempt.frame, kept)) is not None:
+                return frame
+        raise DataQualityError(str(self.run), self.run)
+
+    def _attempted(self, is_wanted: Callable[[Check], bool]) -> _Attempt:
+        try:
+            return _Attempt(self._schema, self._data, is_wanted, self._given)
+        except Exception as error:
+            if not self._settings.redact:
+                raise
+            stopped_on = type(error).__name__
+        raise InputError(f"pandera stopped on a {stopped_on}, whose message may hold a cell.")
+
+    def _outcomes(self, table: Table) -> list[Outcome]:
+        def outcome(named: ordinary.Named) -> Outcome:
+            return Outcome(result_of(*named, self._settings), named.finding, table)
+
+        attempt = self._attempt
+        if attempt is None:
+            nothing = Finding(
+                "unjudged", [], "Nothing was judged: pandera's validation is disabled."
+            )
+            return [outcome(ordinary.Named("schema", "warn", nothing))]
+        ours = [one for watch in attempt.watches for one in watch.outcomes]
+        if library_of(attempt.frame) == "pyspark" and not attempt.raised:
+            return [*ours, *map(outcome, ordinary.spark_findings(attempt.frame, attempt.watches))]
+        errors = [error for error in attempt.errors if not ordinary.is_ours(error)]
+        failed = [
+            outcome(ordinary.error_finding(one, attempt.frame, table, "fail")) for one in errors
+        ]
+        self._failures = [(error, one.result) for error, one in zip(errors, failed, strict=True)]
+        others = [
+            *ordinary.met_checks(attempt.watches, attempt.errors, table),
+            *ordinary.met_columns(attempt.schema, attempt.errors, table),
+            *self._warning_findings(table),
+        ]
+        return [*ours, *failed, *map(outcome, others)]
+
+    def _warning_findings(self, table: Table) -> list[ordinary.Named]:
+        """A warning says too little to report, and to catch one would change the process's filters.
+
+        So the checks that warn are run apart, as checks that fail.
+        """
+        checks = (check for part in watching.parts_of(self._schema) for check in part.checks)
+        if not any(map(watching.only_warns, checks)):
+            return []
+        attempt = self._attempted(watching.only_warns)
+        errors = list(filter(watching.watch_of, attempt.errors))
+        return [
+            *(ordinary.error_finding(error, attempt.frame, table, "warn") for error in errors),
+            *ordinary.met_checks(attempt.watches, errors, table),
+        ]
+
+    def _as_the_callers(self, attempt: _Attempt) -> Exception:
+        """pandera's exception, about the caller's own schema and checks."""
+        assert attempt.raised is not None
+        messages = {id(error): result.message for error, result in self._failures}
+        for error in attempt.errors:
+            if watch := watching.watch_of(error):
+                error.check = watch.check
+        if self._settings.redact:
+            return redacted_errors(self._schema, attempt.errors, messages, attempt.frame)
+        if isinstance(attempt.raised, SchemaErrors):
+            attempt.raised.schema = self._schema
+        return attempt.raised
 
 
-def _attempt(schema: Any, data: Any, current: Recording | None) -> _Attempt:
-    token = recording.set(current)
-    try:
-        # Without the depth, pandera skips every check of the data in a lazy frame.
-        with config_context(validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-            return _Attempt(schema.validate(data, lazy=True), None)
-    except (SchemaErrors, SchemaError) as error:
-        return _Attempt(None, error)
-    finally:
-        recording.reset(token)
+def _settings_of(schema: Any, given: Mapping[str, Any]) -> Settings:
+    """Those of the suite that the schema came from, if any, under those that were given."""
+    checks = (check for part in watching.parts_of(schema) for check in part.checks)
+    ours = [check.settings for check in checks if isinstance(check, RuleCheck)]
+    inherited = ours[0].model_dump(exclude_defaults=True) if ours else {}
+    inherited |= {"name": str(schema.name or "schema"), "redact": any(one.redact for one in ours)}
+    return Settings.model_validate({**inherited, **given})

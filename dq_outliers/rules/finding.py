@@ -64,6 +64,8 @@ class Finding:
     chart: Chart | None = None
     blame: Blame | None = None
     """Which of `columns` are at fault in each flagged row, if not all."""
+    flags_are_faults: bool = True
+    """False where the breach is that too few rows are flagged."""
     scores: Scores | None = None
     examined: Sequence[str] = ()
     """All the columns that were judged, where `columns` may be only those at fault."""

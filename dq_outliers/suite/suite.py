@@ -17,7 +17,7 @@ from dq_outliers.rules.judging import Progress
 from dq_outliers.suite import yaml_form
 from dq_outliers.validation.details import Extra, make_run
 from dq_outliers.validation.mistakes import explain_mistake
-from dq_outliers.validation.run import Run
+from dq_outliers.validation.run import Run, writing_docs
 from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Accepted, Settings
 
@@ -130,9 +130,8 @@ class Suite:
             DataQualityError: If it failed. The error's `run` holds the results.
         """
         run = self.validate(data, keep=[] if docs is None else ["profiles"])
-        if docs is not None:
-            run.write_docs(docs)
-        run.enforce()
+        with writing_docs(run, docs):
+            run.enforce()
         return run
 
     def _by_rule(self) -> list[tuple[Rule, Part]]:

@@ -76,7 +76,7 @@ def result_of(
             is_explained=bool(explanations),
             positions=placed(flags.rows) if flags and placed else None,
             precedence=rule.precedence,
-            judges_shares=rule.judges_shares,
+            judges_shares=rule.judges_shares or not finding.flags_are_faults,
             assumes_normality=rule.assumes_normality,
             coverage=coverage_of(finding, rule),
         ),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +54,8 @@ class Run:
         self.suite, self.row_count, self.results = suite, row_count, list(results)
         self.profiles = profiles or WholeProfiles()
         self.docs: Path | None = None
+        self.has_callers_rows = True
+        """False if a host's parsers may have moved or removed rows before they were judged."""
 
     @property
     def status(self) -> Status:
@@ -117,6 +120,10 @@ class Run:
             raise InputError(
                 "Only a run on a table in memory knows the position of every flagged row."
             )
+        if not self.has_callers_rows:
+            raise InputError(
+                "The schema's parsers may have moved rows, so their places are unknown."
+            )
         if len(frame) != self.row_count:
             raise InputError(
                 f"This run judged {self.row_count:,} rows, but the table has {len(frame):,}."
@@ -176,3 +183,22 @@ class Run:
 
     def __deepcopy__(self, memo: Any) -> Run:
         return self  # GX copies its results often, and a copy would first work out the profiles
+
+
+@contextmanager
+def writing_docs(run: Run, folder: FilePath | None) -> Iterator[None]:
+    """Write a run's data docs, if there is a folder, before a block that enforces its verdict.
+
+    If they cannot be written, a failure of the data is still the exception that is raised.
+    """
+    try:
+        if folder is not None:
+            run.write_docs(folder)
+    except (OSError, InputError) as unwritten:
+        try:
+            yield
+        except Exception as verdict:
+            verdict.add_note(f"The data docs were not written: {unwritten}")
+            raise verdict from None
+        raise
+    yield

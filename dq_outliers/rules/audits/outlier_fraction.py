@@ -84,7 +84,8 @@ class OutlierFraction(GroupedRule):
         if found.verdict != "counted":
             return found
         share = found.flagged / found.evaluated
-        is_outside = exceeds(share, self._upper_bound) or exceeds(self.min_fraction, share)
+        has_too_few = exceeds(self.min_fraction, share)
+        is_outside = has_too_few or exceeds(share, self._upper_bound)
         bounds = f"{wording.percent(self.min_fraction)} to {wording.percent(self._upper_bound)}"
         return replace(
             found,
@@ -92,5 +93,6 @@ class OutlierFraction(GroupedRule):
             message=f"{self.detector.name} flags {wording.percent(share)},"
             f" {'outside' if is_outside else 'within'} the allowed {bounds}.",
             notes=[found.message, *found.notes],
+            flags_are_faults=not has_too_few,
             evidence={"fraction": share, **found.evidence},
         )

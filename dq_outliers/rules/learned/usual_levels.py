@@ -109,7 +109,7 @@ class UsualLevels(UsualRule, LearnedColumnRule):
             "breach",
             [name],
             message,
-            size,
+            int(table.non_null_count(name)[0]),  # the flags take in the infinities too
             flags,
             {"bound": bound, "share": share, "usual_share": usual},
             cause=Inquiry(table, name, flags, reference),
