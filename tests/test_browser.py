@@ -1,9 +1,14 @@
 """The site in headless Chromium."""
 
+import io
+import re
 import shutil
+import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 import dq_outliers as dq
 from tests.engines import lacking, needs
@@ -85,3 +90,96 @@ def test_a_phone_in_the_dark_without_javascript(latest_run):
     assert not page.locator("#filters").is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
+
+
+GX_ASSETS = {
+    "jquery-3.7.1.min.js": "jquery@3.7.1/dist/jquery.min.js",
+    "popper.min.js": "popper.js@1.12.9/dist/umd/popper.min.js",
+    "bootstrap.min.js": "bootstrap@4.3.1/dist/js/bootstrap.min.js",
+    "bootstrap.min.css": "bootstrap@4.3.1/dist/css/bootstrap.min.css",
+    "bootstrap-prefers-dark.css": "@forevolve/bootstrap-dark@1.1.0/dist/css/bootstrap-prefers-dark.css",
+    "bootstrap-table.min.js": "bootstrap-table@1.19.1/dist/bootstrap-table.min.js",
+    "bootstrap-table.min.css": "bootstrap-table@1.19.1/dist/bootstrap-table.min.css",
+}
+"""What GX's pages load from the web to lay out a table, and where npm has each."""
+LABELS_OUTSIDE = """image => {
+    const source = atob(image.src.split(",")[1]);
+    const holder = document.body.appendChild(document.createElement("div"));
+    holder.innerHTML = source;
+    const frame = holder.firstChild.getBoundingClientRect();
+    const outside = [...holder.querySelectorAll("text")].filter(text => {
+        const box = text.getBoundingClientRect();
+        return box.left < frame.left || box.right > frame.right
+            || box.top < frame.top || box.bottom > frame.bottom;
+    }).map(text => text.textContent);
+    holder.remove();
+    return outside;
+}"""
+
+
+@pytest.fixture(scope="module")
+def serve_gx_assets(tmp_path_factory):
+    """A route that answers GX's requests from npm's packages, and lets none leave the machine."""
+    if not (npm := shutil.which("npm")):
+        lacking("npm")
+    folder, files, packages = tmp_path_factory.mktemp("npm"), {}, set()
+    for name, address in GX_ASSETS.items():
+        package, version, path = re.fullmatch(r"(.+)@([\d.]+)/(.*)", address).groups()
+        packages.add(f"{package}@{version}")
+        files[name] = folder / "node_modules" / package / path
+    quiet = ["--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund", "--silent"]
+    subprocess.run([npm, "install", *quiet, "--prefix", folder, *packages], check=True)
+
+    def serve(route):
+        if file := files.get(route.request.url.rpartition("/")[2]):
+            route.fulfill(path=file, headers={"Access-Control-Allow-Origin": "*"})
+        else:
+            route.abort()
+
+    return serve
+
+
+@pytest.fixture(scope="module")
+def gx_page(tmp_path_factory):
+    import great_expectations as gx
+
+    from dq_outliers import expectations
+
+    folder = tmp_path_factory.mktemp("gx")
+    names = [HOSTILE, "a rather long name for a column, as some systems export them", *"cdefgh"]
+    frame = pd.DataFrame({name: [*B * 3, 90] for name in names}) * 1234.5678
+    context = gx.get_context(mode="file", project_root_dir=folder)
+    asset = context.data_sources.add_pandas("frames").add_dataframe_asset("frame")
+    rules = [
+        expectations.ExpectColumnValuesToPassHampel(),
+        expectations.ExpectColumnValuesToPassGeneralizedESD(column="c"),
+    ]
+    definition = gx.ValidationDefinition(
+        name="load",
+        data=asset.add_batch_definition_whole_dataframe("all"),
+        suite=context.suites.add(gx.ExpectationSuite("load", rules)),
+    )
+    context.validation_definitions.add(definition).run(batch_parameters={"dataframe": frame})
+    context.build_data_docs()
+    (page,) = folder.glob("gx/uncommitted/data_docs/local_site/validations/**/*.html")
+    return page.as_uri(), names
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_gxs_own_docs_show_every_failing_column(browser, serve_gx_assets, gx_page, scheme):
+    address, names = gx_page
+    page, dialogs = browser.new_page(color_scheme=scheme), []
+    page.on("dialog", lambda dialog: dialogs.append(dialog) or dialog.dismiss())
+    page.route(re.compile("^https?:"), serve_gx_assets)
+    page.goto(address)
+    page.locator(".bootstrap-table").first.wait_for()  # so GX's scripts have run
+    text = page.locator("body").inner_text()
+    assert all(f"values of {name} lies outside" in text for name in names)
+    charts = page.get_by_alt_text("Chart of the finding").all()
+    assert (len(charts), dialogs) == (len(names) + 1, [])
+    for chart in charts:
+        assert chart.evaluate(LABELS_OUTSIDE) == []
+        box, cell = chart.bounding_box(), chart.locator("xpath=ancestor::td").last.bounding_box()
+        assert 300 < box["width"] <= cell["x"] + cell["width"] - box["x"]
+    pixels = imread(io.BytesIO(charts[0].screenshot()))[..., :3].mean(axis=2)
+    assert (np.median(pixels) > 0.95, pixels.min() < 0.4) == (True, True)  # dark ink on white

@@ -20,6 +20,8 @@ def cast_in_duckdb(table):
 def cast_in_polars(table):
     polars = needs("polars")
     lazy = polars.from_arrow(table).lazy()
+    if polars.__version__.startswith("1."):
+        pytest.skip("Polars 1 computes every column even to count the rows")
     return lazy.with_columns(polars.col("broken").cast(polars.Float64, strict=True))
 
 

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import great_expectations as gx
+import numpy as np
 import pandas as pd
 import pytest
 from great_expectations.checkpoint import UpdateDataDocsAction
@@ -52,7 +53,7 @@ def test_result_formats(batch):
     }
     found = batch.validate(Hampel(column="x"), result_format=keyed).result
     assert found["unexpected_index_list"] == [{"x": 90, "id": 125}]
-    assert found["unexpected_rows"] == [{"x": 90, "X": 1, "id": 125, "g": "b"}]
+    assert found["unexpected_rows"].equals(FRAME[-1:])
 
 
 @pytest.mark.parametrize(
@@ -209,3 +210,58 @@ def test_a_frame_changed_between_validations_is_judged_anew():
     assert loaded.validate(hampel).success
     frame.loc[40, "x"] = 90
     assert not loaded.validate(hampel).success
+
+
+SAVE_AGAIN = """
+try:
+    context.suites.get("load").save()
+except Exception as error:
+    print("import_dq_outliers_expectations_first" in str(error))
+print(len(context.suites.get("theirs").expectations))
+"""
+
+
+@pytest.mark.parametrize("added_later", [False, True])
+def test_a_suite_made_by_hand_is_refused_without_the_plugin(tmp_path, added_later):
+    context = gx.get_context(mode="file", project_root_dir=tmp_path)
+    exists, hampel = gx.expectations.ExpectColumnToExist, Hampel(column="x")
+    context.suites.add(gx.ExpectationSuite("theirs", [exists(column="x")]))
+    first = [exists(column="x")] if added_later else [exists(column="x"), hampel]
+    suite = context.suites.add(gx.ExpectationSuite("load", first))
+    if added_later:
+        suite.add_expectation(hampel)
+    definition = gx.ValidationDefinition(name="load", data=whole(context), suite=suite)
+    definitions = [context.validation_definitions.add(definition)]
+    context.checkpoints.add(gx.Checkpoint(name="load", validation_definitions=definitions))
+    FRAME.to_pickle(tmp_path / "frame.pickle")
+    saved = tmp_path / "gx/expectations/load.json"
+    before = saved.read_text()
+    without = python(RUN.format(plugin="") + SAVE_AGAIN, tmp_path)
+    assert without.stdout.split() == ["refused", "refused", "True", "1"]
+    imported = python(RUN.format(plugin="import dq_outliers.expectations") + SAVE_AGAIN, tmp_path)
+    assert imported.stdout.split() == ["False", "False", "1"]
+    assert saved.read_text() == before
+    entries = [{**one, "id": None} for one in json.loads(before)["expectations"]]
+    assert len(gx.ExpectationSuite("copy", entries).expectations) == 2
+
+
+def test_redact_keeps_values_and_labels_out_of_every_format():
+    frame = FRAME.assign(x=FRAME["x"].replace(90, 987654)).rename(
+        index=lambda row: f"patient {row}"
+    )
+    batch = whole(gx.get_context(mode="ephemeral")).get_batch({"dataframe": frame})
+    suite = dq.Suite([dq.Hampel(columns=["x"])], redact=True).to_gx()
+    for form in ("SUMMARY", "COMPLETE"):
+        options = {"include_unexpected_rows": True, "return_unexpected_index_query": True}
+        found = batch.validate(suite, result_format={"result_format": form, **options})
+        told = json.dumps([one.to_json_dict() for one in found.results])
+        assert not found.success
+        assert not any(secret in told for secret in ("patient", "987654", "987,654"))
+
+
+def test_an_infinity_is_among_the_values_that_usual_levels_judged():
+    good = pd.DataFrame({"x": np.random.default_rng(0).normal(10, 1, 500)})
+    suite = dq.Suite([rule for rule in dq.suggest(good).rules if rule.name == "usual_levels"])
+    bad = (good + 20).where(good.index.to_series() != 3, np.inf)
+    (found,) = ex.validate(suite.to_gx(), bad).results
+    assert (found.status, found.evaluated, found.flagged) == ("fail", 500, 500)

@@ -100,6 +100,16 @@ class Table(ABC):
     @abstractmethod
     def _compute(self, statistic: Statistic[_Answer]) -> _Answer: ...
 
+    def first_flagged(
+        self, predicate: Predicate, names: Sequence[str], most: int
+    ) -> pd.DataFrame | None:
+        """On an engine, the first rows that it finds to meet a predicate, as it stores them."""
+        return None
+
+    def flagged_query(self, predicate: Predicate, names: Sequence[str]) -> str | None:
+        """In a database, a statement that selects every row that meets a predicate."""
+        return None
+
     def numbers(self, name: str) -> Numbers:
         """The statistics of a column of numbers, dates or durations."""
         return Numbers(self, name)

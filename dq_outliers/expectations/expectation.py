@@ -17,6 +17,7 @@ from dq_outliers.engines.header import header_of
 from dq_outliers.engines.table import Table
 from dq_outliers.expectations import host
 from dq_outliers.expectations.formats import result_in_format
+from dq_outliers.expectations.listing import id_columns
 from dq_outliers.expectations.renderers import Renderers
 from dq_outliers.rules.base import RowRule, Rule
 from dq_outliers.status import ALARMS, worst
@@ -147,6 +148,9 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         domain = self._get_domain_kwargs() if self.row_condition else {"batch_id": self.batch_id}
         records = host.records_of(execution_engine, domain)
         shared, form = host.shared_in(execution_engine), runtime_configuration["result_format"]
+        if not isinstance(records.data, pd.DataFrame):  # an engine sends a row's key with it
+            key = [*(settings.key or ()), *id_columns(form)]
+            settings = settings.model_copy(update={"key": list(dict.fromkeys(key))})
         whole = table = _table(records.data, rule, settings, shared)
         if records.rows is not None and whole.local:
             table = whole.local.take(records.rows)
@@ -160,11 +164,13 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
                 shared[batch] = profiles_for(whole, results, settings, keep)
             run = Run(settings.name, whole.row_count, results, shared[batch], whole.notes.remarks)
             status = worst(result.status for result in results)
-            shown = result_in_format(outcomes, form, status in ("pass", "skip"), settings.redact)
+            success = status in ("pass", "skip")
+            shown = result_in_format(records.data, outcomes, form, success, settings.redact)
         # Stored beside the result, since GX strips the result itself under BOOLEAN_ONLY.
         kept = [result.to_dict() for result in results]
-        if alarms := [place for place, result in enumerate(results) if result.status in ALARMS]:
-            kept[alarms[0]]["chart"] = jsonable(results[alarms[0]].details.chart)
+        for entry, result in zip(kept, results, strict=True):
+            if result.status in ALARMS and result.details.chart:
+                entry["chart"] = jsonable(result.details.chart)
         return _carrying(
             **shown,
             meta={META: {"status": status, "row_count": run.row_count, "results": kept}},

@@ -16,9 +16,11 @@ from great_expectations.render import (
 from great_expectations.render.renderer.renderer import renderer
 from great_expectations.render.renderer_configuration import RendererValueType
 
+from dq_outliers.status import ALARMS
+
 _GX_OWN = ("batch_id", "result_format", "catch_exceptions", "condition_parser")
-_LONGEST_OPTION, _MOST_MESSAGES = 120, 5
-"""Characters of an option, and results of one rule, that fit in a cell of GX's table."""
+_LONGEST_OPTION, _MOST_PASSES = 120, 5
+"""Characters of an option, and results that passed, that fit in a cell of GX's table."""
 
 
 def _text(template: str, **params: str) -> RenderedStringTemplateContent:
@@ -62,37 +64,30 @@ class Renderers:
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.OBSERVED_VALUE)
     def _diagnostic_observed_value_renderer(cls, result: Any = None, **_: Any) -> Any:
+        """The message or, since the cell is narrow, the columns of several alarms."""
         stored = result.meta.get("dq_outliers", {})
-        alarms = [one for one in stored.get("results", []) if one["status"] not in ("pass", "skip")]
-        message = " ".join(
-            one["message"] for one in (alarms or stored.get("results", []))[:_MOST_MESSAGES]
-        )
-        return _text(
-            "$status $message",
-            status=stored.get("status", "error").upper(),
-            message=message.replace("`", ""),
-        )
+        alarms = _alarms(result)
+        if len(alarms) > 1:
+            told = ", ".join(dict.fromkeys(name for one in alarms for name in one["columns"]))
+        else:
+            results = alarms or stored.get("results", [])
+            told = " ".join(one["message"] for one in results[:_MOST_PASSES])
+        status = stored.get("status", "error").upper()
+        return _text("$status $told", status=status, told=told.replace("`", ""))
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_STATEMENT)
     def _diagnostic_unexpected_statement_renderer(cls, result: Any = None, **_: Any) -> Any:
-        """The chart, as an image, so that nothing in it can be taken for markup."""
-        from dq_outliers.report.drawing import chart_svg
-
-        svg = next(
-            filter(None, (chart_svg(chart, themed=False) for chart in charts_of(result))), None
-        )
-        source = base64.b64encode((svg or "").encode()).decode()
-        return (
-            [
-                _text(
-                    '<br><img alt="Chart of the finding" style="max-width:100%"'
-                    f' src="data:image/svg+xml;base64,{source}">'
-                )
-            ]
-            if svg
-            else []
-        )
+        """Each alarm's chart and, if there are several, its message."""
+        alarms, blocks = _alarms(result), []
+        for one in alarms:
+            if len(alarms) > 1:
+                message = one["message"].replace("`", "")
+                template = '<span class="d-block mt-3"><b>$status</b> $message</span>'
+                blocks.append(_text(template, status=one["status"].upper(), message=message))
+            if image := _image(one.get("chart")):
+                blocks.append(_text(image))
+        return blocks
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)
@@ -100,10 +95,19 @@ class Renderers:
         """None, because GX's own would show cell values unescaped."""
 
 
-def charts_of(result: Any) -> list[dict[str, Any]]:
-    """The chart data that is stored beside a GX result."""
-    return [
-        one["chart"]
-        for one in result.meta.get("dq_outliers", {}).get("results", [])
-        if one.get("chart")
-    ]
+def _alarms(result: Any) -> list[dict[str, Any]]:
+    stored = result.meta.get("dq_outliers", {}).get("results", [])
+    return [one for one in stored if one["status"] in ALARMS]
+
+
+def _image(chart: dict[str, Any] | None) -> str | None:
+    """A chart as an image, so that nothing in it can be taken for markup."""
+    from dq_outliers.report.drawing import chart_document
+
+    if not (svg := chart and chart_document(chart)):
+        return None
+    source = base64.b64encode(svg.encode()).decode()
+    return (
+        '<img alt="Chart of the finding" class="d-block mt-2 rounded" style="max-width:100%"'
+        f' src="data:image/svg+xml;base64,{source}">'
+    )

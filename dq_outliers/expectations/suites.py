@@ -15,6 +15,7 @@ from great_expectations.data_context.types.base import (
 from dq_outliers.expectations import host
 from dq_outliers.expectations.checkpoints import run_of
 from dq_outliers.expectations.expectation import CLASSES, META
+from dq_outliers.expectations.guards import guard_expectation
 from dq_outliers.rules.base import Rule
 from dq_outliers.validation.details import Extra
 from dq_outliers.validation.run import Run
@@ -23,11 +24,7 @@ from dq_outliers.validation.settings import Settings
 
 
 def suite_of(rules: Sequence[tuple[Rule, Part]], settings: Settings) -> gx.ExpectationSuite:
-    """An expectation for each rule and named column, and last a guard.
-
-    Without this plugin GX drops our expectations and reports success. The guard is one of GX's own,
-    which always holds but cannot be evaluated unless the plugin is imported.
-    """
+    """An expectation for each rule and named column, and last a guard, which travels with any export."""
     stored_settings = settings.model_dump(mode="json", exclude_defaults=True)
     expectations: list[Any] = []
     for rule, part in rules:
@@ -45,12 +42,9 @@ def suite_of(rules: Sequence[tuple[Rule, Part]], settings: Settings) -> gx.Expec
             expectations.append(
                 kind.of(rule.model_copy(update={"columns": columns}), meta={META: stored})
             )
-    guard = gx.expectations.ExpectTableRowCountToBeBetween(
-        min_value={"$PARAMETER": f"{host.GUARD}(0)"},
-        description="The dq_outliers plugin is imported.",
-        meta={META: {"guard": True}},
+    return gx.ExpectationSuite(
+        name=settings.name, expectations=[*expectations, guard_expectation()]
     )
-    return gx.ExpectationSuite(name=settings.name, expectations=[*expectations, guard])
 
 
 def validate(suite: gx.ExpectationSuite, frame: Any, *, keep: Collection[Extra] = ()) -> Run:

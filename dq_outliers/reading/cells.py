@@ -31,8 +31,6 @@ _MIN_CELLS_TO_SKIP_ENCODING = 10 * _PILOT_SAMPLE_CELLS
 """A shorter column is always dictionary-encoded, since sampling it would save too little."""
 _MIN_DISTINCT_TO_SKIP_ENCODING = 0.99 * _PILOT_SAMPLE_CELLS
 """With more distinct strings in the pilot sample, too few repeat to repay the cost of hashing."""
-_SEARCHABLE_TYPES = {pa.string_view(): pa.large_string(), pa.float16(): pa.float32()}
-"""Arrow cannot look for values in the first of each pair."""
 
 
 class TypedCells(NamedTuple):
@@ -124,7 +122,8 @@ def without_markers(column: Any, markers: Markers) -> Any:
         return column
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    column = column.cast(_SEARCHABLE_TYPES.get(column.type, column.type))
+    if pa.types.is_float16(column.type):  # in which Arrow cannot look for values
+        column = column.cast(pa.float32())
     values = []
     for marker in markers.anywhere:
         try:

@@ -87,7 +87,7 @@ class ColumnarRecords(Records):
             return
         size = 0
         for table, part in self._tables():
-            size += table.nbytes
+            size += table.get_total_buffer_size()
             self._size_limits.check_table(size)
             yield self._batch(table, part)
 
@@ -99,7 +99,7 @@ class ColumnarRecords(Records):
         row_bytes = _LEAST_BYTES_A_CELL * len(self._names)
         if not all(pa.types.is_primitive(one) for one in longest.schema.types):
             probe = next(one for one in longest.read(_PROBED_ROWS) if one.num_rows)
-            row_bytes = max(row_bytes, probe.nbytes // probe.num_rows)
+            row_bytes = max(row_bytes, probe.get_total_buffer_size() // probe.num_rows)
         for part in self.parts:
             for batch in part.read(max(batches.BATCH_BYTES // row_bytes, _PROBED_ROWS)):
                 yield pa.Table.from_batches([batch]), part
@@ -189,6 +189,8 @@ def _names(schema: Any) -> list[str]:
 
 def _joined(types: Sequence[Any]) -> Any | None:
     """The type that holds all of some types, if there is one."""
+    # Few of Arrow's functions take a view.
+    types = [pa.large_string() if one == pa.string_view() else one for one in types]
     if len(set(types)) > 1:
         types = [one.value_type if pa.types.is_dictionary(one) else one for one in types]
     if _may_overflow({one for one in types if not pa.types.is_null(one)}):

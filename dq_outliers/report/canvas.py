@@ -39,6 +39,10 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], TEXT),
 }
+_DOCUMENT_MARGIN = 0.15
+"""Inches around a chart that stands by itself, since the browser's font may be wider than ours."""
+UNDRAWABLE = (ValueError, OverflowError, ZeroDivisionError)
+"""What matplotlib raises for values that no axis can hold."""
 _STYLE_LOCK = threading.RLock()
 """matplotlib keeps its settings for the whole process, so one thread at a time applies ours."""
 
@@ -111,12 +115,15 @@ def as_svg(figure: Figure, *, themed: bool) -> str:
     """Render a figure as compact SVG.
 
     A `themed` picture is for use within our pages, and takes its colours from their style sheet.
-    Any other is a document of its own.
+    Any other is a document of its own, on white and with room for all its labels.
     """
     stream = io.StringIO()
     figure.set_canvas(_BrowserTextCanvas(figure))
     with styled():
-        figure.savefig(stream, format="svg", transparent=True)
+        if themed:
+            figure.savefig(stream, format="svg", transparent=True)
+        else:
+            figure.savefig(stream, format="svg", facecolor="white", bbox_inches=_extent(figure))
     svg = stream.getvalue()
     svg = svg[svg.index("<svg") :]
     svg = re.sub(r"<defs>\s*<style.*?</defs>", "", svg, count=1, flags=re.DOTALL)
@@ -126,6 +133,13 @@ def as_svg(figure: Figure, *, themed: bool) -> str:
     # Every marker repeats its style, which one group around them can hold instead.
     markers = r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+'
     return re.sub(markers, lambda run: f"<g{run[1]}>{run[0].replace(run[1], '')}</g>", svg)
+
+
+def _extent(figure: Figure) -> Any:
+    """The box around all that a figure holds, with a margin."""
+    figure.set_dpi(_POINTS_PER_INCH)
+    renderer = _BrowserTextRenderer(*figure.bbox.size, io.StringIO())  # type: ignore[no-untyped-call]
+    return figure.get_tightbbox(renderer).padded(_DOCUMENT_MARGIN)
 
 
 def _compact_tag(tag: str, themed: bool) -> str:

@@ -17,6 +17,7 @@ from dq_outliers.report.canvas import (
     BAD,
     DATA,
     TEXT,
+    UNDRAWABLE,
     add_caption,
     as_svg,
     axis_limits,
@@ -85,9 +86,12 @@ def chart_figure(chart: Chart) -> Figure:
     return figure
 
 
-def chart_svg(chart: Chart, *, themed: bool) -> str:
-    """Draw a chart as SVG. If `themed`, it takes its colours from the page that holds it."""
-    return as_svg(chart_figure(chart), themed=themed)
+def chart_document(chart: Chart) -> str | None:
+    """A chart as an SVG document for another's page, or None if it cannot be drawn."""
+    try:
+        return as_svg(chart_figure(chart), themed=False) if chart["kind"] in _DRAWERS else None
+    except UNDRAWABLE:
+        return None
 
 
 def _shortened(name: str, max_length: int) -> str:

@@ -72,11 +72,11 @@ class _Renderer:
     """Imports matplotlib when it is made, and not before."""
 
     def __init__(self) -> None:
-        from dq_outliers.report.canvas import as_svg
+        from dq_outliers.report.canvas import UNDRAWABLE, as_svg
         from dq_outliers.report.drawing import chart_figure
         from dq_outliers.report.profile_plot import ProfilePlot
 
-        self._as_svg = as_svg
+        self._as_svg, self._undrawable = as_svg, UNDRAWABLE
         self._chart_figure = chart_figure
         self._profile_figure = ProfilePlot().of
 
@@ -89,7 +89,7 @@ class _Renderer:
         try:
             figure = self._profile_figure(plot) if is_profile else self._chart_figure(plot)
             return self._as_svg(figure, themed=True)
-        except (ValueError, OverflowError, ZeroDivisionError):
+        except self._undrawable:
             return ""
 
 

@@ -81,6 +81,11 @@ class Database:
         with self._statement(statement) as result:
             return result.freeze()()
 
+    def as_text(self, statement: Any) -> str:
+        """A statement as a person would send it."""
+        dialect = type(self._engine.dialect)(paramstyle="named")  # which leaves a % as it is
+        return f"{statement.compile(dialect=dialect, compile_kwargs={'literal_binds': True})};"
+
     def is_base_table(self) -> bool:
         """Whether the rows are those of a table, and not of a view or a query. Call it in a session."""
         if not isinstance(self.rows, sa.Table):

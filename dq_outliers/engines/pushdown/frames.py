@@ -76,6 +76,10 @@ class FrameSource(Source):
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
         """Picked natively, and then cleaned of NaN and cast."""
+        columns = {
+            alias: (name, "cell" if form == "stored" else form)
+            for alias, (name, form) in columns.items()
+        }
         picked = {
             alias: (name, form != "cell" and self.types[name].kind in ("date", "duration"))
             for alias, (name, form) in columns.items()

@@ -64,6 +64,14 @@ class WorstRows(NamedTuple):
     most: int
 
 
+class FirstRows(NamedTuple):
+    """Asks for some columns of any `most` rows that have a score."""
+
+    score: Term
+    columns: Sequence[str]
+    most: int
+
+
 class Examples(NamedTuple):
     """Rows, worst first, with the score and the group of each."""
 
@@ -136,6 +144,18 @@ class Scans:
     def examples(self, key: Hashable, question: WorstRows) -> Examples:
         """The worst rows. Equally bad ones come in the order of their key."""
         return self._batcher.ask(Scan(self._examples, _SORTS_A_SCAN), key, question)
+
+    def first_flagged(self, key: Hashable, question: FirstRows) -> pd.DataFrame:
+        """Cells as the engine stores them."""
+        return self._batcher.ask(Scan(self._first_flagged, 1), key, question)
+
+    def flagged_rows(self, score: Term, names: Sequence[str]) -> Rows:
+        """Some columns of the rows that have a score. No query is sent."""
+        source, query = self._source, Query(self.view)
+        cells = {f"k{at}": query.column(name, "stored") for at, name in enumerate(names)}
+        rows = query.rows({**cells, "score": score(query)})
+        rows = source.where(rows, ~query.is_null(source.column("score")))
+        return source.select(rows, source.columns(*cells))
 
     def fetch(self, question: Fetch) -> pd.DataFrame:
         """Cells as the engine gives them."""
@@ -241,6 +261,11 @@ class Scans:
             cells = own[aliases].set_axis(names, axis=1)
             examples.append(Examples(cells, -_floats(own["value"]), groups))
         return examples
+
+    def _first_flagged(self, questions: list[FirstRows]) -> list[pd.DataFrame]:
+        ((score, names, most),), source = questions, self._source
+        found = source.collect(source.limit(self.flagged_rows(score, names), most))
+        return [found.set_axis(list(names), axis=1)]
 
     def _fetch(self, questions: list[Fetch]) -> list[pd.DataFrame]:
         (asked,), source, query = questions, self._source, Query(self.view)

@@ -15,11 +15,12 @@ Expr = Any
 """An expression of the source's library. Both overload comparison, arithmetic, `&`, `|` and `~`."""
 Rows = Any
 """A relation of the source's library, not yet computed."""
-Form = Literal["cell", "integer", "number", "unchecked", "mismatch"]
+Form = Literal["cell", "stored", "integer", "number", "unchecked", "mismatch"]
 """How a column is read: as it is, as an exact integer, as a float, or as whether it holds another type.
 
 A cell of another type is null as an integer or a float. Dates as floats are seconds. NaN is made
-null, except that an `unchecked` float may keep it if it then shows as the greatest value.
+null, except that an `unchecked` float may keep it if it then shows as the greatest value. In a
+database, `stored` is just what the driver gives. Elsewhere it is the same as `cell`.
 """
 
 HASH_MULTIPLIER, HASH_MODULUS = 2_654_435_761, 2**32
@@ -106,6 +107,10 @@ class Source(ABC):
         self, rows: Rows, levels: Mapping[str, Sequence[float]]
     ) -> list[Any] | None:
         """Each column's quantiles without interpolation, or None if the engine has no fast way."""
+        return None
+
+    def as_sql(self, rows: Rows, names: Sequence[str]) -> str | None:
+        """A statement that gives the rows, with their columns so named, if the source is SQL."""
         return None
 
     def session(self) -> AbstractContextManager[Any]:

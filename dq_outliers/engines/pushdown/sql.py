@@ -13,7 +13,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from dq_outliers.engines.pushdown.database import Database
+from dq_outliers.engines.pushdown.database import Database, named_column
 from dq_outliers.engines.pushdown.dialects import PostgreSQL, SQLite
 from dq_outliers.engines.pushdown.source import (
     HASH_MODULUS,
@@ -53,7 +53,12 @@ class SqlSource(Source):
 
     def project(self, columns: Mapping[str, tuple[str, Form]], share: float) -> Rows:
         """A PostgreSQL table is sampled by TABLESAMPLE, and anything else by row number."""
-        picked = [self._dialect.in_form(*wanted).label(alias) for alias, wanted in columns.items()]
+        picked = [
+            (named_column(name) if form == "stored" else self._dialect.in_form(name, form)).label(
+                alias
+            )
+            for alias, (name, form) in columns.items()
+        ]
         picked = picked or [sa.literal_column("1").label("counted")]
         if share == 1:
             whole = sa.select(*picked).select_from(self._rows)
@@ -218,3 +223,8 @@ class SqlSource(Source):
             sa.select(*untyped).order_by(*(rows.c[name].nulls_last() for name in order))
         )
         return pd.DataFrame(found.all(), columns=list(found.keys()), dtype=object)
+
+    def as_sql(self, rows: Rows, names: Sequence[str]) -> str:
+        """With every value written out."""
+        named = (column.label(name) for column, name in zip(rows.c, names, strict=True))
+        return self._database.as_text(sa.select(*named))

@@ -58,7 +58,7 @@ class FileSource(DuckDBSource):
             # Without rows, times of day and nested values have no type in memory.
             arrow_type = file.dtypes.dtypes.iloc[at].pyarrow_dtype
             if self.types[name].kind == "empty" and not pa.types.is_null(arrow_type):
-                self.types[name] = self._stored.types[value_column(at)]
+                self.types[name] = ColumnType("text" if pa.types.is_time(arrow_type) else "other")
         self.types |= dict.fromkeys([_POSITION, _PLACE], ColumnType("number", integer=True))
 
     def may_have_mismatches(self, name: str) -> bool:

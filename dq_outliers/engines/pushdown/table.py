@@ -24,7 +24,7 @@ from dq_outliers.engines.pushdown.batcher import QueryBatcher
 from dq_outliers.engines.pushdown.predicates import condition_term, translate_predicate
 from dq_outliers.engines.pushdown.query import GROUP, View
 from dq_outliers.engines.pushdown.restoring import restore_type
-from dq_outliers.engines.pushdown.scans import Fetch, RepeatedValues, Scans, WorstRows
+from dq_outliers.engines.pushdown.scans import Fetch, FirstRows, RepeatedValues, Scans, WorstRows
 from dq_outliers.engines.pushdown.source import Source
 from dq_outliers.engines.pushdown.values import EngineColumn, EngineValues
 from dq_outliers.engines.statistics import Statistic
@@ -163,6 +163,16 @@ class PushdownTable(Table):
             scores, groups = np.zeros(0), np.zeros(0, int)
         rows = np.arange(len(cells))
         return Flags(self, predicate, count, self._in_memory(cells), rows, scores, groups)
+
+    def first_flagged(self, predicate: Predicate, names: Sequence[str], most: int) -> pd.DataFrame:
+        """From a scan that stops once it has enough."""
+        question = FirstRows(translate_predicate(predicate, self).score, names, most)
+        return self.scans.first_flagged((predicate, tuple(names), most), question)
+
+    def flagged_query(self, predicate: Predicate, names: Sequence[str]) -> str | None:
+        """It holds the fences that were found, and so does not depend on this run."""
+        rows = self.scans.flagged_rows(translate_predicate(predicate, self).score, names)
+        return self._source.as_sql(rows, names)
 
     def type_mismatches(self, name: str) -> Flags | None:
         """Only an engine with dynamic types can have any."""
