@@ -1,5 +1,9 @@
 import os
+import re
+import shutil
+import subprocess
 import sys
+import tarfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -108,3 +112,22 @@ def load(request, tmp_path):
             else lambda table: polars.from_arrow(table).lazy()
         )
     return engines.as_arrow if engine == "arrow" else lambda frame: convert(engines.as_arrow(frame))
+
+
+@pytest.fixture(scope="session")
+def npm_file(tmp_path_factory):
+    """Fetches "package@version/path" from npm, for what belongs to others and so is not kept here."""
+    folder = tmp_path_factory.mktemp("npm")
+
+    def fetch(address):
+        if not (npm := shutil.which("npm")):
+            engines.lacking("npm")
+        package, path = re.fullmatch(r"(.+@[\d.]+)/(.*)", address).groups()
+        command = [npm, "pack", "--silent", "--ignore-scripts", package]
+        name = subprocess.run(
+            command, cwd=folder, check=True, capture_output=True, text=True
+        ).stdout
+        with tarfile.open(folder / name.strip()) as archive:
+            return archive.extractfile(f"package/{path}").read()
+
+    return fetch

@@ -3,7 +3,7 @@
 import io
 import re
 import shutil
-import subprocess
+from mimetypes import guess_type
 
 import numpy as np
 import pandas as pd
@@ -118,21 +118,14 @@ LABELS_OUTSIDE = """image => {
 
 
 @pytest.fixture(scope="module")
-def serve_gx_assets(tmp_path_factory):
+def serve_gx_assets(npm_file):
     """A route that answers GX's requests from npm's packages, and lets none leave the machine."""
-    if not (npm := shutil.which("npm")):
-        lacking("npm")
-    folder, files, packages = tmp_path_factory.mktemp("npm"), {}, set()
-    for name, address in GX_ASSETS.items():
-        package, version, path = re.fullmatch(r"(.+)@([\d.]+)/(.*)", address).groups()
-        packages.add(f"{package}@{version}")
-        files[name] = folder / "node_modules" / package / path
-    quiet = ["--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund", "--silent"]
-    subprocess.run([npm, "install", *quiet, "--prefix", folder, *packages], check=True)
+    files = {name: npm_file(address) for name, address in GX_ASSETS.items()}
 
     def serve(route):
-        if file := files.get(route.request.url.rpartition("/")[2]):
-            route.fulfill(path=file, headers={"Access-Control-Allow-Origin": "*"})
+        if (name := route.request.url.rpartition("/")[2]) in files:
+            headers = {"Access-Control-Allow-Origin": "*"}
+            route.fulfill(body=files[name], content_type=guess_type(name)[0], headers=headers)
         else:
             route.abort()
 

@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import shutil
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -105,4 +106,5 @@ def test_the_checkpoint_example(tmp_path):
     code = "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0])"
     done = python(code, tmp_path, ROOT / "expectations/checkpoint.py", SAMPLES / "orders.csv")
     assert (done.returncode, "orders failed" in done.stdout) == (1, True), done.stderr
-    assert (tmp_path / "data_docs/index.html").exists()
+    sites = re.findall(r"Docs: +file://(.*)", done.stdout, re.IGNORECASE)
+    assert ["orders" in Path(site).read_text() for site in sites] == [True, True]

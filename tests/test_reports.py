@@ -58,7 +58,6 @@ def test_runs_that_cannot_be_done(cli, monkeypatch):
     Path("s.yaml").write_text("rules: [hampel]")
     for arguments, reason in [
         (["--suite", "absent.yaml"], "Cannot read the suite"),
-        (["--docs", "a.csv/docs"], "Cannot write"),
         (["--json", "a.csv"], "already an input"),
         (["--via", "other"], "other"),
     ]:

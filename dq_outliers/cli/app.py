@@ -4,15 +4,13 @@ import gc
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from dq_outliers import wording
 from dq_outliers.cli.input_options import with_input_options
-from dq_outliers.errors import UsageError
+from dq_outliers.cli.streams import guarded_streams, print_error, reason_for
 
 _GC_THRESHOLD = 1_000_000
 """How many new objects start a garbage collection.
@@ -20,8 +18,6 @@ _GC_THRESHOLD = 1_000_000
 Importing makes many objects and hardly any garbage, so a high threshold saves time. The cost is
 that reference cycles hold their memory for longer.
 """
-_MAX_ERROR_LENGTH = 300
-"""How much of an unexpected error is printed. A driver's message can hold a whole query."""
 
 app = typer.Typer(
     help="Checks tables for outliers and other anomalies.\n\nExit status: 0 passed or only warned,"
@@ -71,18 +67,18 @@ def validate(
         ),
     ],
     suite: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FILE", help="A YAML suite. Default: the rules that need no configuration."),
     ] = None,
     via: Annotated[Via, Option(help="Run the suite through a host.")] = Via.native,
-    docs: Annotated[Path, Option(metavar="DIR", help="The data docs site.")] = Path("data_docs"),
+    docs: Annotated[str, Option(metavar="DIR", help="The data docs site.")] = "data_docs",
     no_docs: Annotated[bool, Option("--no-docs", help="Write no data docs.")] = False,
-    json: Annotated[Path | None, _output("--json", "the results as JSON")] = None,
-    junit: Annotated[Path | None, _output("--junit", "JUnit XML")] = None,
-    markdown: Annotated[Path | None, _output("--markdown", "a Markdown summary")] = None,
-    html: Annotated[Path | None, _output("--html", "the run as one HTML file")] = None,
+    json: Annotated[str | None, _output("--json", "the results as JSON")] = None,
+    junit: Annotated[str | None, _output("--junit", "JUnit XML")] = None,
+    markdown: Annotated[str | None, _output("--markdown", "a Markdown summary")] = None,
+    html: Annotated[str | None, _output("--html", "the run as one HTML file")] = None,
     flagged_rows: Annotated[
-        Path | None, _output("--flagged-rows", "a CSV of the flagged rows, with reasons")
+        str | None, _output("--flagged-rows", "a CSV of the flagged rows, with reasons")
     ] = None,
     strict: Strict = False,
     redact: Annotated[
@@ -107,7 +103,7 @@ def suggest(
     data: Batches,
     batch_by: BatchBy = None,
     output: Annotated[
-        Path | None, _output("--output", "the suite here. Default: standard output")
+        str | None, _output("--output", "the suite here. Default: standard output")
     ] = None,
     false_alarms: Annotated[
         float, Option(help="The share of good batches that the suite may stop.")
@@ -126,7 +122,7 @@ def suggest(
 def backtest(
     context: typer.Context,
     data: Batches,
-    suite: Annotated[Path, Option(metavar="FILE", help="A YAML suite.")],
+    suite: Annotated[str, Option(metavar="FILE", help="A YAML suite.")],
     batch_by: BatchBy = None,
     strict: Strict = False,
 ) -> None:
@@ -152,7 +148,7 @@ def rules(
 
 
 @app.command()
-def rebuild(docs: Annotated[Path, Argument(metavar="[DIR]")] = Path("data_docs")) -> None:
+def rebuild(docs: Annotated[str, Argument(metavar="[DIR]")] = "data_docs") -> None:
     """Write a data docs site again from its run records."""
     from dq_outliers.report.site import rebuild_docs
 
@@ -164,22 +160,12 @@ def main() -> None:
 
     Any error ends in one sentence and exit status 2, so that it is never taken for bad data.
     """
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(_GC_THRESHOLD)
-    try:
-        app(prog_name="dq-outliers")
-    except UsageError as error:
-        reason = str(error)
-    except OSError as error:
-        reason = f"Cannot write {error.filename or 'the output'}: {error.strerror}."
-    except Exception as error:
-        detail = str(error)[:_MAX_ERROR_LENGTH]
-        reason = f"The run stopped on an unexpected {type(error).__name__}: {detail}"
-    else:
-        return
-    finally:
-        gc.freeze()  # or the interpreter would search every object for garbage as it exits
-    typer.echo(f"dq-outliers: {wording.printable(reason)}", err=True)
-    sys.exit(2)
+    with guarded_streams():
+        try:
+            app(prog_name="dq-outliers")
+        except Exception as error:
+            print_error(reason_for(error))
+            sys.exit(2)
+        finally:
+            gc.freeze()  # or the interpreter would search every object for garbage as it exits

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from dq_outliers.addresses import url_scheme
 from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.errors import UsageError
 from dq_outliers.reading.files import read, read_or_scan, scan
 from dq_outliers.reading.options import ReadOptions
-from dq_outliers.reading.sources import STANDARD_INPUT, is_file_url, source_name, url_scheme
+from dq_outliers.reading.sources import STANDARD_INPUT, is_file_url, source_name
 
 Options = Mapping[str, Any]
 """A command's arguments and options, by name."""
@@ -23,12 +24,6 @@ _MAX_NAME_LENGTH = 200
 def is_database(data: str) -> bool:
     """Whether the argument is a database's URL, and not a file's path or URL."""
     return url_scheme(data) is not None and not is_file_url(data)
-
-
-def local_path(data: str) -> str | None:
-    """The path of the argument on this machine, if it has one."""
-    path = data.removeprefix("file://")
-    return None if url_scheme(path) else path
 
 
 def opened(data: str, options: Options, in_suite: ReadOptions | None = None) -> Any:
@@ -70,12 +65,3 @@ def data_name(data: str, options: Options) -> str:
         return "standard input"
     stem = Path(source_name(data)).resolve().name.partition(".")[0]
     return stem[:_MAX_NAME_LENGTH] or "data"
-
-
-def check_no_overwrite(outputs: Sequence[Any], inputs: Sequence[Any]) -> None:
-    """Refuse an output path that would overwrite an input or another output. None is ignored."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for output in (Path(path) for path in outputs if path):
-        if output.resolve() in taken and (output.is_file() or not output.exists()):
-            raise UsageError(f"{output} is already an input or an output of this run.")
-        taken.add(output.resolve())

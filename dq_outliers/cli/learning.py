@@ -9,16 +9,11 @@ from typing import Any
 import typer
 
 from dq_outliers import wording
-from dq_outliers.cli.inputs import (
-    Options,
-    check_no_overwrite,
-    data_name,
-    is_database,
-    local_path,
-    opened,
-)
+from dq_outliers.cli.inputs import Options, data_name, is_database, opened
+from dq_outliers.cli.overwrites import check_no_overwrite
 from dq_outliers.cli.screen import print_status_lines, progress_bar
-from dq_outliers.cli.validating import exit_status
+from dq_outliers.cli.validating import exit_status, redacting_errors
+from dq_outliers.engines.header import distinct_names
 from dq_outliers.learning.backtest import backtest as replay
 from dq_outliers.learning.batches import labelled_batches
 from dq_outliers.learning.suggest import learn_suite
@@ -34,10 +29,13 @@ class _Batches(Mapping[str, Any]):
 
     def __init__(self, options: Options, in_suite: ReadOptions | None = None) -> None:
         self._options, self._in_suite = options, in_suite
-        self._sources = {
-            f"database {number}" if is_database(data) else source_name(data): data
-            for number, data in enumerate(options["data"], start=1)
-        }
+        sources = list(dict.fromkeys(options["data"]))
+        labels = [
+            f"database {number}" if is_database(data) else source_name(data)
+            for number, data in enumerate(sources, start=1)
+        ]
+        # Two URLs may differ only in what a label leaves out.
+        self._sources = dict(zip(distinct_names(labels), sources, strict=True))
 
     def __getitem__(self, label: str) -> Any:
         return opened(self._sources[label], self._options, self._in_suite)
@@ -52,7 +50,7 @@ class _Batches(Mapping[str, Any]):
 def suggest(options: Options) -> None:
     """Learn a suite, and write it to the output file or to the terminal."""
     output, sources = options["output"], options["data"]
-    check_no_overwrite([output], list(map(local_path, sources)))
+    check_no_overwrite([output], sources)
     name = options["name"] or (Path(output).stem if output else data_name(sources[0], options))
     with progress_bar("Learning"):
         batches = labelled_batches(_Batches(options), options["batch_by"])
@@ -71,7 +69,7 @@ def suggest(options: Options) -> None:
 def backtest(options: Options) -> int:
     """Print what a suite would have done, and give the exit status, which only a crash makes 2."""
     suite, strict = Suite.from_yaml(options["suite"]), options["strict"]
-    with progress_bar("Replaying"):
+    with progress_bar("Replaying"), redacting_errors(suite.settings.redact):
         runs = replay(suite, _Batches(options, suite.settings.read), batch_by=options["batch_by"])
     stopped = sum(exit_status(run.status, strict) > 0 for run in runs.values())
     warned = 0 if strict else sum(run.status == "warn" for run in runs.values())

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq_outliers import wording
-from dq_outliers.cli.inputs import Options, check_no_overwrite, data_name, local_path, opened
+from dq_outliers.cli.inputs import Options, data_name, opened
+from dq_outliers.cli.overwrites import check_no_overwrite
 from dq_outliers.cli.screen import print_status_lines, progress_bar
+from dq_outliers.cli.streams import print_error, reason_for
 from dq_outliers.engines.frames import as_pandas
 from dq_outliers.engines.header import respelled
 from dq_outliers.errors import UsageError
@@ -30,34 +34,66 @@ _FILE_OUTPUTS = ("json", "junit", "markdown", "html", "flagged_rows")
 
 def validate(options: Options) -> int:
     """Judge the data, write the outputs, print the verdict, and give the exit status."""
-    source = options["data"]
-    inputs = [local_path(source), options["suite"]]
-    check_no_overwrite([options[name] for name in _FILE_OUTPUTS], inputs)
     suite = Suite.from_yaml(options["suite"]) if options["suite"] else None
+    references = [path for rule in (suite.rules if suite else ()) for path in rule.files_read()]
+    outputs = [options[name] for name in _FILE_OUTPUTS]
+    check_no_overwrite(outputs, [options["data"], options["suite"], *references])
+    redact = options["redact"] or bool(suite and suite.settings.redact)
+    with redacting_errors(redact):
+        run = _judged(suite, redact, options)
+        with progress_bar("Writing"):
+            unwritten = [
+                _trouble(partial(_write_file, run, name, options)) for name in _FILE_OUTPUTS
+            ]
+            no_docs = (
+                None if options["no_docs"] else _trouble(partial(run.write_docs, options["docs"]))
+            )
+    print_status_lines(terminal.lines(run.to_dict(), run.docs))
+    for reason in filter(None, [*unwritten, no_docs]):
+        print_error(reason)
+    # A later step may need a file that was asked for. The docs are only for people.
+    return exit_status(run.status, options["strict"]) or (2 if any(unwritten) else 0)
+
+
+@contextmanager
+def redacting_errors(redact: bool) -> Iterator[None]:
+    """Under `redact`, no error that leaves this block quotes a cell."""
+    with wording.redacting(redact):
+        try:
+            yield
+        except Exception as error:
+            raise UsageError(reason_for(error)) from None
+
+
+def exit_status(status: str, strict: bool) -> int:
+    """0 if the data passed, 1 if it failed or under `strict` warned, and 2 if a rule crashed."""
+    return {"error": 2, "fail": 1, "warn": 1 if strict else 0}.get(status, 0)
+
+
+def _judged(suite: Suite | None, redact: bool, options: Options) -> Run:
+    source = options["data"]
     with progress_bar("Reading"):
         data = opened(source, options, suite.settings.read if suite else None)
     notes = [] if suite else _left_out_of_default_suite(data)
     suite = suite or default_suite(data, data_name(source, options))
-    suite = suite.replace(
-        key=options["key"] or suite.settings.key, redact=options["redact"] or suite.settings.redact
-    )
+    suite = suite.replace(key=options["key"] or suite.settings.key, redact=redact)
     keep: list[Extra] = ["flagged_rows"] if options["flagged_rows"] else []
     if options["html"] or not options["no_docs"]:
         keep.append("profiles")
     with progress_bar("Judging") as progress:
         run = _through(options["via"], suite, data, keep, progress)
     run.notes += notes
-    with progress_bar("Writing"):
-        _write_files(run, options)
-        if not options["no_docs"]:
-            run.write_docs(options["docs"])
-    print_status_lines(terminal.lines(run.to_dict(), run.docs))
-    return exit_status(run.status, options["strict"])
+    return run
 
 
-def exit_status(status: str, strict: bool) -> int:
-    """0 if the data passed, 1 if it failed or under `strict` warned, and 2 if a rule crashed."""
-    return {"error": 2, "fail": 1, "warn": 1 if strict else 0}.get(status, 0)
+def _trouble(write: Callable[[], object]) -> str | None:
+    """Why an output could not be written, which must not cost the verdict or the other outputs."""
+    try:
+        with suppress(BrokenPipeError):  # its reader wants no more
+            write()
+    except Exception as error:
+        return reason_for(error)
+    return None
 
 
 def _left_out_of_default_suite(data: Any) -> list[str]:
@@ -67,7 +103,9 @@ def _left_out_of_default_suite(data: Any) -> list[str]:
     return [f"Not run, as they would fetch every row: {listed}."] if names else []
 
 
-def _write_files(run: Run, options: Options) -> None:
+def _write_file(run: Run, name: str, options: Options) -> None:
+    if not options[name]:
+        return
     writers: dict[str, Callable[[], str]] = {
         "json": lambda: json.dumps(run.to_dict(), indent=1, allow_nan=False) + "\n",
         "junit": lambda: as_junit(run.to_dict(), options["strict"]),
@@ -75,11 +113,10 @@ def _write_files(run: Run, options: Options) -> None:
         "html": run.to_html,
         "flagged_rows": lambda: flagged_rows_csv(run),
     }
-    for name in filter(options.get, _FILE_OUTPUTS):
-        text, path = writers[name](), Path(options[name])
-        if str(path) == os.environ.get("GITHUB_STEP_SUMMARY") and path.is_file():
-            text = path.read_text(encoding="utf-8") + text  # other commands write there too
-        write_atomically(path, text)
+    text, path = writers[name](), options[name]
+    if path == os.environ.get("GITHUB_STEP_SUMMARY") and Path(path).is_file():
+        text = Path(path).read_text(encoding="utf-8") + text  # other commands write there too
+    write_atomically(path, text)
 
 
 def _through(

@@ -16,6 +16,7 @@ from great_expectations.render import (
 from great_expectations.render.renderer.renderer import renderer
 from great_expectations.render.renderer_configuration import RendererValueType
 
+from dq_outliers import wording
 from dq_outliers.status import ALARMS
 
 _GX_OWN = ("batch_id", "result_format", "catch_exceptions", "condition_parser")
@@ -64,14 +65,14 @@ class Renderers:
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.OBSERVED_VALUE)
     def _diagnostic_observed_value_renderer(cls, result: Any = None, **_: Any) -> Any:
-        """The message or, since the cell is narrow, the columns of several alarms."""
+        """The message, unless there are several alarms, and every column at fault."""
         stored = result.meta.get("dq_outliers", {})
         alarms = _alarms(result)
-        if len(alarms) > 1:
-            told = ", ".join(dict.fromkeys(name for one in alarms for name in one["columns"]))
-        else:
-            results = alarms or stored.get("results", [])
-            told = " ".join(one["message"] for one in results[:_MOST_PASSES])
+        results = (alarms or stored.get("results", []))[:_MOST_PASSES] if len(alarms) < 2 else []
+        told = " ".join(one["message"] for one in results)
+        columns = dict.fromkeys(name for one in alarms for name in one["columns"])
+        if not all(wording.named(name) in told for name in columns):
+            told += f" Columns: {wording.names(columns, len(columns))}."
         status = stored.get("status", "error").upper()
         return _text("$status $told", status=status, told=told.replace("`", ""))
 

@@ -12,7 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from dq_outliers import limits
+from dq_outliers import limits, wording
+from dq_outliers.addresses import without_passwords
 from dq_outliers.engines.opening import require_extra
 from dq_outliers.engines.staged_file import StagedFile
 from dq_outliers.errors import InputError, TooLargeForMemory
@@ -109,6 +110,6 @@ def _opened(path: FileSource, in_memory: bool) -> Iterator[Content | Folder]:
         if system_message := getattr(error, "strerror", None):
             reason = f"{system_message}."
         else:
-            detail = str(error).partition("\n")[0].rstrip(".")
+            detail = wording.quoting(without_passwords(str(error).partition("\n")[0].rstrip(".")))
             reason = f"it is damaged or cut short ({detail})."
     raise InputError(f"Cannot read {source_name(path)}: {reason}")

@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
+from dq_outliers.addresses import public_name, url_scheme, without_passwords
 from dq_outliers.errors import InputError
 from dq_outliers.files import FilePath
 from dq_outliers.reading.size import SizeLimits
@@ -27,9 +28,6 @@ FileSource = FilePath | IO[bytes] | IO[str]
 STANDARD_INPUT = "-"
 ZIP_SIGNATURE = b"PK\x03\x04"
 
-_URL = re.compile(r"(\w+::)*(?P<scheme>[\w+]{2,})://")
-_URL_SECRETS = re.compile(r"(?<=://)[^?#]*@|\?.*")
-"""A user and password, and a query, which may be a signature."""
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh.1AY&SY": bz2.open,
@@ -76,12 +74,6 @@ class Folder(NamedTuple):
     path: str
 
 
-def url_scheme(source: str) -> str | None:
-    """The scheme of a URL, such as "s3", or None for a path."""
-    match = _URL.match(source)
-    return match["scheme"] if match else None
-
-
 def is_file_url(source: str) -> bool:
     """Whether it is a URL of a file system that fsspec knows."""
     if (scheme := url_scheme(source)) is None:
@@ -99,7 +91,7 @@ def source_name(source: FileSource) -> str:
     name = os.fspath(source)
     if name == STANDARD_INPUT:
         return "standard input"
-    return _URL_SECRETS.sub("", name) if url_scheme(name) else name
+    return public_name(name)
 
 
 def open_source(source: FileSource, stack: ExitStack, in_memory: bool) -> Content | Folder:
@@ -142,7 +134,7 @@ def _open_url(url: str, stack: ExitStack) -> IO[bytes] | Folder:
     except FileNotFoundError:
         raise InputError("there is no such file, or it cannot be reached.") from None
     except Exception as error:  # each file system has errors of its own
-        reason = _URL_SECRETS.sub("", str(error).partition("\n")[0]).rstrip(".")
+        reason = without_passwords(str(error).partition("\n")[0]).partition("?")[0].rstrip(".")
         raise InputError(f"{reason or type(error).__name__}.") from None
     return file
 

@@ -15,6 +15,9 @@ from dq_outliers.report.outline import Outline, Record
 
 _MAX_LISTED_FINDINGS = 50
 """How many findings a Markdown summary lists. More would swamp a pull request."""
+_MAX_LISTED_ROWS = 10
+"""How many rows a test case names by their key. The data docs and `--flagged-rows` have more."""
+_OUTCOMES = {"fail": Failure, "warn": Failure, "error": Error}
 _EMOJI = {"pass": "\u2705", "warn": "\u26a0\ufe0f", "fail": "\u274c", "error": "\u2757"}
 
 
@@ -43,15 +46,24 @@ def as_junit(record: Record, strict: bool = False) -> str:
 def _test_case(name: str, suite_name: str, result: dict[str, Any], strict: bool) -> TestCase:
     case = TestCase(name, suite_name, time=0)
     status, message = result["status"], result["message"]
-    if status == "fail" or (status == "warn" and strict):
-        case.result = [Failure(message, result["rule"])]
-    elif status == "error":
-        case.result = [Error(message, result["rule"])]
-    elif status == "skip":
-        case.result = [Skipped(message)]
-    else:
+    if status == "pass" or (status == "warn" and not strict):
         case.system_out = f"{status.upper()}: {message}"
+        return case
+    outcome = Skipped(message) if status == "skip" else _OUTCOMES[status](message, result["rule"])
+    outcome.text = _body(result)  # GitLab shows this, and not the message
+    case.result = [outcome]
     return case
+
+
+def _body(result: dict[str, Any]) -> str:
+    lines = [result["message"]]
+    if len(result["columns"]) > 1:
+        lines.append(f"Columns: {wording.names(result['columns'], _MAX_LISTED_FINDINGS)}")
+    keys = result["keys"][:_MAX_LISTED_ROWS]
+    if keys:
+        rows = (", ".join(f"{name} {cell}" for name, cell in key.items()) for key in keys)
+        lines.append(f"Worst rows: {'; '.join(rows)}")
+    return "\n".join(map(wording.printable, lines))
 
 
 def as_markdown(record: Record) -> str:

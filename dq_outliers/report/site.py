@@ -1,8 +1,9 @@
 """A data docs site: a page and a record for each run, and an index.
 
 Each file is replaced whole, pages before whatever links to them, so a run that is killed leaves a
-site that opens. The index keeps only each suite's latest runs; older ones go to pages that are
-written once, so adding a run costs the same however many there are.
+site that opens, and the next run completes it from the records. The index keeps only each suite's
+latest runs; older ones go to pages that are written once, so adding a run costs the same however
+many there are.
 """
 
 from __future__ import annotations
@@ -10,16 +11,21 @@ from __future__ import annotations
 import datetime as dt
 import hashlib
 import json
+import logging
 import re
+import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from jinja2 import TemplateError
 
+from dq_outliers.addresses import public_name
 from dq_outliers.errors import InputError
-from dq_outliers.files import FilePath, write_atomically
+from dq_outliers.files import TEMPORARY_FILES, FilePath, local_path, write_atomically
 from dq_outliers.report.outline import RECORD_FORMAT, Outline, Record
 from dq_outliers.report.pages import render, run_page
 
@@ -31,7 +37,16 @@ _SIGNATURE_WITHIN_BYTES = 300
 """How far into a file our signature is looked for. Our pages have it in their first lines."""
 _SIGNATURE = b'<meta name="generator" content="dq-outliers">'
 _STATE_FILE, _LOCK_FILE = ".dq-outliers-index", ".dq-outliers-lock"
+_UNFINISHED_FILE = ".dq-outliers-unfinished"
+"""It exists while a run is being added, and so also after one was killed."""
+_DAMAGED_FILE = ".dq-outliers-damaged"
+"""The names of the records that could not be read, when all were last read."""
+_ABANDONED_SECONDS = 3600
+"""A temporary file this old has no writer. Less might remove that of a slow run."""
+_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, TemplateError)
+"""What comes of using JSON that is cut short, or is not what we wrote."""
 _RUN_ID = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{8}")
+_log = logging.getLogger("dq_outliers")
 
 State = dict[str, dict[str, Any]]
 """For each suite: how many runs it has had, and summaries of the latest."""
@@ -39,7 +54,7 @@ State = dict[str, dict[str, Any]]
 
 def add_run(folder: FilePath, record: Record) -> Path:
     """Add a run to the site in `folder`, creating it if need be, and give the path of its page."""
-    site, now = Path(folder), dt.datetime.now(dt.UTC)
+    site, now = local_path(folder), dt.datetime.now(dt.UTC)
     record = {
         **record,
         "id": f"{now:%Y%m%dT%H%M%S%f}Z-{uuid.uuid4().hex[:8]}",
@@ -48,7 +63,8 @@ def add_run(folder: FilePath, record: Record) -> Path:
     _check_ours(site / "index.html")
     page = _write_run_page(site, record)
     with FileLock(site / _LOCK_FILE):
-        state = _load_state(site)
+        state = _stored_state(site) or _state_from_records(site, rewrite_pages=False)
+        (site / _UNFINISHED_FILE).touch()
         write_atomically(page.with_suffix(".json"), json.dumps(record, allow_nan=False))
         _add_to_state(site, state, record)
         _write_index(site, state)
@@ -58,7 +74,8 @@ def add_run(folder: FilePath, record: Record) -> Path:
 def rebuild_docs(folder: FilePath = "data_docs") -> Path:
     """Write every page of a data docs site again, from the run records stored in it.
 
-    Use it after an upgrade, or after deleting records from the site's `runs` folder.
+    Use it after an upgrade, or after deleting records from the site's `runs` folder. A damaged
+    record is left out, and named in the log and on the index.
 
     Args:
         folder: The folder of the site.
@@ -67,12 +84,12 @@ def rebuild_docs(folder: FilePath = "data_docs") -> Path:
         The path of the site's `index.html`.
 
     Raises:
-        InputError: If the folder has no run records, if a record is damaged or has a format that
-            this release cannot read, or if a page would replace a file that we did not write.
+        InputError: If the folder has no run records, if a record has a format that this release
+            cannot read, or if a page would replace a file that we did not write.
     """
-    site = Path(folder)
+    site = local_path(folder)
     if not _record_paths(site):
-        raise InputError(f"There are no run records in {site}.")
+        raise InputError(f"There are no run records in {public_name(str(site))}.")
     with FileLock(site / _LOCK_FILE):
         _write_index(site, _state_from_records(site, rewrite_pages=True))
     return site / "index.html"
@@ -82,31 +99,48 @@ def _record_paths(site: Path) -> list[Path]:
     return sorted(path for path in (site / "runs").glob("*.json") if _RUN_ID.fullmatch(path.stem))
 
 
-def _load_state(site: Path) -> State:
-    """The stored state of the index or, if that is lost, one made from the run records."""
+def _stored_state(site: Path) -> State | None:
+    """The state of the index, unless it is lost, is damaged, or may lack a run that was killed."""
+    if (site / _UNFINISHED_FILE).exists():
+        return None
     try:
         state: State = json.loads((site / _STATE_FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return _state_from_records(site, rewrite_pages=False)
+        _index_page(state, [])
+    except (FileNotFoundError, *_MISSHAPEN):
+        return None
     return state
 
 
 def _state_from_records(site: Path, rewrite_pages: bool) -> State:
     state: State = {}
+    damaged = []
     for path in _record_paths(site):
         try:
-            record = json.loads(path.read_bytes())
-        except ValueError:
-            raise InputError(f"The run record {path} is damaged. Restore or remove it.") from None
-        if record.get("format") != RECORD_FORMAT:
-            raise InputError(
-                f"{path} has format {record.get('format')}, and this release reads {RECORD_FORMAT}."
-            )
-        record["id"] = path.stem
-        if rewrite_pages:
-            _write_run_page(site, record)
-        _add_to_state(site, state, record)
+            record = _read_record(path)
+            if rewrite_pages or not path.with_suffix(".html").exists():
+                _write_run_page(site, record)
+            _add_to_state(site, state, record)
+        except InputError:
+            raise
+        except _MISSHAPEN:
+            _log.warning("The run record %s is damaged, so the index does not list it.", path)
+            damaged.append(path.name)
+    if damaged or (site / _DAMAGED_FILE).exists():
+        write_atomically(site / _DAMAGED_FILE, "\n".join(damaged))
+    for path in site.rglob(TEMPORARY_FILES):
+        with suppress(OSError):  # its writer has just finished
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
     return state
+
+
+def _read_record(path: Path) -> Record:
+    record = json.loads(path.read_bytes())
+    if int(record["format"]) != RECORD_FORMAT:
+        raise InputError(
+            f"{path} has format {record['format']}, and this release reads {RECORD_FORMAT}."
+        )
+    return {**record, "id": path.stem}
 
 
 def _write_run_page(site: Path, record: Record) -> Path:
@@ -117,10 +151,10 @@ def _write_run_page(site: Path, record: Record) -> Path:
 
 def _add_to_state(site: Path, state: State, record: Record) -> None:
     """Count a run, and write a history page if it completes one."""
-    name = record["suite"]
+    name, summary = str(record["suite"]), _summary(record)
     suite = state.setdefault(name, {"count": 0, "runs": []})
     suite["count"] += 1
-    suite["runs"] = [_summary(record), *suite["runs"]][:RUNS_PER_PAGE]
+    suite["runs"] = [summary, *suite["runs"]][:RUNS_PER_PAGE]
     if suite["count"] % RUNS_PER_PAGE == 0:
         number = suite["count"] // RUNS_PER_PAGE
         older = _history_path(name, number - 1) if number > 1 else None
@@ -156,14 +190,22 @@ def _trends(runs: list[dict[str, Any]]) -> dict[str, list[float | None]]:
 
 
 def _write_index(site: Path, state: State) -> None:
+    listed = site / _DAMAGED_FILE
+    names = listed.read_text(encoding="utf-8").split() if listed.exists() else []
+    damaged = [name for name in names if (site / "runs" / name).exists()]
+    write_atomically(site / _STATE_FILE, json.dumps(state))
+    _write_page(site / "index.html", _index_page(state, damaged))
+    (site / _UNFINISHED_FILE).unlink(missing_ok=True)
+
+
+def _index_page(state: State, damaged: list[str]) -> str:
     suites = []
     for name in sorted(state, key=lambda name: state[name]["runs"][0]["id"], reverse=True):
         suite, older = state[name], None
         if suite["count"] > RUNS_PER_PAGE:
             older = _history_path(name, suite["count"] // RUNS_PER_PAGE)
         suites.append({"name": name, **suite, "older": older, "trends": _trends(suite["runs"])})
-    write_atomically(site / _STATE_FILE, json.dumps(state))
-    _write_page(site / "index.html", render("index.html", suites=suites))
+    return render("index.html", suites=suites, damaged=damaged)
 
 
 def _write_page(path: Path, page: str) -> None:
@@ -172,11 +214,11 @@ def _write_page(path: Path, page: str) -> None:
 
 
 def _check_ours(path: Path) -> None:
-    """Refuse to replace a file that is not one of our pages."""
+    """Refuse to replace a file that is not one of our pages, unless a crash has left it blank."""
     if path.exists():
         with path.open("rb") as file:
-            if _SIGNATURE not in file.read(_SIGNATURE_WITHIN_BYTES):
-                raise InputError(
-                    f"{path} was not written by dq-outliers. Choose another folder for"
-                    " the data docs."
-                )
+            start = file.read(_SIGNATURE_WITHIN_BYTES)
+        if start.strip(b"\0") and _SIGNATURE not in start:
+            raise InputError(
+                f"{path} was not written by dq-outliers. Choose another folder for the data docs."
+            )

@@ -123,6 +123,10 @@ class Rule(Value):
         """Every column that the rule's options mention."""
         return [*(self.columns or ()), *self.helper_columns(), *(self.where or ())]
 
+    def files_read(self) -> list[str]:
+        """The paths or URLs that the rule opens by itself, which no output may replace."""
+        return []
+
     def status(self, finding: Finding) -> Status:
         """What a finding means under this rule's severity."""
         statuses: dict[str, Status] = {

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dq_outliers import wording
 from dq_outliers.errors import SuiteError
 from dq_outliers.files import FilePath, write_atomically
 from dq_outliers.reading.options import ReadOptions
@@ -92,7 +93,8 @@ class Suite:
         """
         from dq_outliers.reading.files import read_or_scan
 
-        return read_or_scan(path, **self.settings.read.overridden(options).given())
+        with wording.redacting(self.settings.redact):
+            return read_or_scan(path, **self.settings.read.overridden(options).given())
 
     def validate(
         self, data: Any, *, keep: Collection[Extra] = (), progress: Progress | None = None

@@ -11,6 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from dq_outliers import limits, wording
+from dq_outliers.addresses import public_name, url_scheme
 from dq_outliers.errors import InputError, SuiteError
 from dq_outliers.files import FilePath, encoding_of
 from dq_outliers.rules.base import Rule
@@ -87,7 +88,9 @@ def load(path: FilePath) -> tuple[list[Rule], Settings]:
             )
         return _parse(content.decode(encoding_of(content)), Path(path))
     except OSError as error:
-        raise SuiteError(f"Cannot read the suite {path}: {error.strerror}.") from None
+        raise SuiteError(
+            f"Cannot read the suite {public_name(str(path))}: {error.strerror}."
+        ) from None
     except InputError as error:
         raise SuiteError(f"Cannot read the suite {path}: {error}") from None
     except _Mistake as mistake:
@@ -117,11 +120,9 @@ def _parse(text: str, path: Path) -> tuple[list[Rule], Settings]:
         raise _Mistake(_line_of(root, ("rules",)), "`rules` must be a list of one or more rules.")
     rules = []
     for place, description in enumerate(descriptions):
-        if isinstance(description, dict) and isinstance(description.get("reference"), str):
-            description = {
-                **description,
-                "reference": str(path.parent.absolute() / description["reference"]),
-            }
+        reference = description.get("reference") if isinstance(description, dict) else None
+        if isinstance(reference, str) and not url_scheme(reference):
+            description = {**description, "reference": str(path.parent.absolute() / reference)}
         rules.append(_build_at(root, ("rules", place), parse_rule, description))
         if not isinstance(rules[-1], Rule):
             raise _Mistake(

@@ -47,13 +47,14 @@ def named_columns(rules: Sequence[Rule], settings: Settings) -> list[str]:
 
 def table_for(data: Any, rules: Sequence[Rule], settings: Settings) -> Table:
     """Any supported data as a table, opened as a suite's rules and settings ask."""
-    return open_table(
-        data,
-        key=settings.key or (),
-        wanted=named_columns(rules, settings),
-        examples=max(settings.max_rows, _FEWEST_EXAMPLES),
-        redact=settings.redact,
-    )
+    with wording.redacting(settings.redact):
+        return open_table(
+            data,
+            key=settings.key or (),
+            wanted=named_columns(rules, settings),
+            examples=max(settings.max_rows, _FEWEST_EXAMPLES),
+            redact=settings.redact,
+        )
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from dq_outliers import limits, wording
+from dq_outliers.addresses import without_passwords
 from dq_outliers.engines.pushdown.source import first_line
 from dq_outliers.engines.sql_table import SqlTable
 from dq_outliers.errors import InputError
@@ -53,7 +54,10 @@ class Database:
             with self.session():
                 yield
         except sa.exc.SQLAlchemyError as error:
-            raise InputError(f"Cannot read from the database: {self.explain(error)}") from None
+            # The error of a statement may quote a cell, and that of a connection cannot.
+            reason = self.explain(error)
+            reason = wording.quoting(reason) if getattr(error, "statement", None) else reason
+            raise InputError(f"Cannot read from the database: {reason}") from None
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -112,7 +116,7 @@ class Database:
         text, url = first_line(getattr(error, "orig", None) or error), self._engine.url
         for secret in filter(None, [url.password, url.query.get("password")]):
             text = text.replace(str(secret), "***").replace(quote(str(secret), safe=""), "***")
-        return text
+        return without_passwords(text)
 
     def _all_rows(self) -> Any:
         return sa.select(sa.text("*")).select_from(self.rows)

@@ -173,6 +173,10 @@ class KeyMismatch(RowRule, TableRule):
             raise PreconditionFailed("The reference shares no attribute with the table.", *self.key)
         return names
 
+    def files_read(self) -> list[str]:
+        """The reference, if it is a file."""
+        return [self.reference] if isinstance(self.reference, str) else []
+
     def _open_reference(self, names: list[str]) -> LocalTable:
         if isinstance(self.reference, str):
             from dq_outliers.reading.files import read  # few suites need the reader
