@@ -88,7 +88,9 @@ def postgresql_server():
             shutil.chown(folder, user)
 
         def run(*command):
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            # With `user=` Python forks, which fails once an engine has reserved much memory.
+            as_user = ["runuser", "-u", user, "--"] if user else []
+            subprocess.run([*as_user, *command], cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         control = [Path(initdb).with_name("pg_ctl"), "-D", "data", "-w", "-l", "log"]
         run(

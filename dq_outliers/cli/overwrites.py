@@ -10,28 +10,29 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from dq_outliers.addresses import public_name, url_scheme
-from dq_outliers.errors import UsageError
+from dq_outliers.errors import InputError, UsageError
 from dq_outliers.files import is_stream, local_path
-from dq_outliers.reading.sources import STANDARD_INPUT
+from dq_outliers.reading.folders import data_files
+from dq_outliers.reading.sources import STANDARD_INPUT, local_folder
 
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
 
 def check_no_overwrite(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Refuse an output that is an input, is within one, or is given twice. None is ignored."""
+    """Refuse an output that is an input, or is given twice. None is ignored."""
     taken = {_identity(path) for source in filter(None, inputs) for path in _files_of(source)}
     for output in filter(None, outputs):
         path = local_path(output)
         if is_stream(path) and not path.is_file():
             continue
-        if taken.intersection(map(_identity, [path, *path.resolve().parents])):
+        if _identity(path) in taken:
             raise UsageError(f"{public_name(output)} is already an input or an output of this run.")
         if not is_stream(path):
             taken.add(_identity(path))
 
 
 def _files_of(source: str) -> list[Path | int]:
-    """The local files or folder behind a path or a URL. Standard input is known by its number."""
+    """The local files behind a path or a URL. Standard input is known by its number."""
     if source == STANDARD_INPUT:
         with suppress(OSError, AttributeError):
             return [sys.stdin.fileno()]
@@ -39,12 +40,19 @@ def _files_of(source: str) -> list[Path | int]:
     source = source.rpartition("::")[2] if url_scheme(source) else source  # the last of a chain
     scheme = url_scheme(source)
     if scheme is None:
-        return [Path(source)]
+        return _file_or_parts(Path(source))
     rest = source.partition("://")[2]
     if scheme.partition("+")[0] == "sqlite":
         name = rest.removeprefix("/").removeprefix("file:").partition("?")[0]
         return [Path(one + suffix) for one in (name, unquote(name)) for suffix in _SQLITE_SUFFIXES]
-    return [Path(rest).expanduser()] if scheme in ("file", "local") else []
+    return _file_or_parts(Path(rest).expanduser()) if scheme in ("file", "local") else []
+
+
+def _file_or_parts(path: Path) -> list[Path | int]:
+    if path.is_dir():
+        with suppress(InputError):  # which the reader will raise again, with the folder's name
+            return [Path(file.path) for file in data_files(local_folder(path))]
+    return [path]
 
 
 def _identity(file: Path | int) -> Hashable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -42,17 +42,14 @@ def validate(options: Options) -> int:
     with redacting_errors(redact):
         run = _judged(suite, redact, options)
         with progress_bar("Writing"):
-            unwritten = [
-                _trouble(partial(_write_file, run, name, options)) for name in _FILE_OUTPUTS
-            ]
-            no_docs = (
-                None if options["no_docs"] else _trouble(partial(run.write_docs, options["docs"]))
-            )
+            lacking_files = _unwritten(_file_writers(run, options))
+            docs = [] if options["no_docs"] else [partial(run.write_docs, options["docs"])]
+            lacking_docs = _unwritten(docs)
     print_status_lines(terminal.lines(run.to_dict(), run.docs))
-    for reason in filter(None, [*unwritten, no_docs]):
+    for reason in [*lacking_files, *lacking_docs]:
         print_error(reason)
     # A later step may need a file that was asked for. The docs are only for people.
-    return exit_status(run.status, options["strict"]) or (2 if any(unwritten) else 0)
+    return exit_status(run.status, options["strict"]) or (2 if lacking_files else 0)
 
 
 @contextmanager
@@ -86,14 +83,16 @@ def _judged(suite: Suite | None, redact: bool, options: Options) -> Run:
     return run
 
 
-def _trouble(write: Callable[[], object]) -> str | None:
-    """Why an output could not be written, which must not cost the verdict or the other outputs."""
-    try:
-        with suppress(BrokenPipeError):  # its reader wants no more
-            write()
-    except Exception as error:
-        return reason_for(error)
-    return None
+def _unwritten(writers: Iterable[Callable[[], object]]) -> list[str]:
+    """Why some outputs could not be written. None costs the verdict or another output."""
+    reasons = []
+    for write in writers:
+        try:
+            with suppress(BrokenPipeError):  # its reader wants no more
+                write()
+        except Exception as error:
+            reasons.append(reason_for(error))
+    return reasons
 
 
 def _left_out_of_default_suite(data: Any) -> list[str]:
@@ -103,17 +102,19 @@ def _left_out_of_default_suite(data: Any) -> list[str]:
     return [f"Not run, as they would fetch every row: {listed}."] if names else []
 
 
-def _write_file(run: Run, name: str, options: Options) -> None:
-    if not options[name]:
-        return
-    writers: dict[str, Callable[[], str]] = {
+def _file_writers(run: Run, options: Options) -> list[Callable[[], None]]:
+    texts: dict[str, Callable[[], str]] = {
         "json": lambda: json.dumps(run.to_dict(), indent=1, allow_nan=False) + "\n",
         "junit": lambda: as_junit(run.to_dict(), options["strict"]),
         "markdown": lambda: as_markdown(run.to_dict()),
         "html": run.to_html,
         "flagged_rows": lambda: flagged_rows_csv(run),
     }
-    text, path = writers[name](), options[name]
+    return [partial(_write, options[name], texts[name]) for name in _FILE_OUTPUTS if options[name]]
+
+
+def _write(path: str, make_text: Callable[[], str]) -> None:
+    text = make_text()
     if path == os.environ.get("GITHUB_STEP_SUMMARY") and Path(path).is_file():
         text = Path(path).read_text(encoding="utf-8") + text  # other commands write there too
     write_atomically(path, text)

@@ -74,6 +74,13 @@ class Folder(NamedTuple):
     path: str
 
 
+def local_folder(path: Path) -> Folder:
+    """A folder on this machine."""
+    from pyarrow.fs import LocalFileSystem
+
+    return Folder(LocalFileSystem(), path.absolute().as_posix())
+
+
 def is_file_url(source: str) -> bool:
     """Whether it is a URL of a file system that fsspec knows."""
     if (scheme := url_scheme(source)) is None:
@@ -106,9 +113,7 @@ def open_source(source: FileSource, stack: ExitStack, in_memory: bool) -> Conten
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_dir():
-            from pyarrow.fs import LocalFileSystem
-
-            return Folder(LocalFileSystem(), path.absolute().as_posix())
+            return local_folder(path)
         stream = stack.enter_context(path.open("rb"))
         if path.is_file():  # and not a pipe
             size = path.stat().st_size

@@ -58,8 +58,11 @@ def _copied(file: TypedFile) -> StagedFile:
                 stored[mismatch_column(position)] = mismatches
                 with_mismatches.add(position)
         path = str(Path(folder.path, f"{len(parts)}.parquet"))
+        table = pa.table(stored)
+        # Statistics take time, but DuckDB 1.5 crashes on decimals that have none.
+        decimals = [field.name for field in table.schema if pa.types.is_decimal(field.type)]
         pyarrow.parquet.write_table(
-            pa.table(stored), path, _ROWS_A_GROUP, use_dictionary=False, write_statistics=False
+            table, path, _ROWS_A_GROUP, use_dictionary=False, write_statistics=decimals or False
         )
         parts[path] = batch.row_count
     pa.default_memory_pool().release_unused()  # before DuckDB takes its share
