@@ -9,9 +9,9 @@ _URL = re.compile(r"(\w+::?)*?(?P<scheme>[\w+]{2,})://")
 _COLLAPSED_URL = re.compile(r"(\w+::?)*[\w+]{2,}:/")
 """`pathlib` turns the two slashes of a URL into one."""
 _PASSWORD = re.compile(
-    r"(?P<before>:/{1,2}[^\s:/]*:|\bthin:[^\s/]+/)\S+(?=@)"
+    r"(?P<before>:/{1,2}[^\s:/]*:|\bthin:[^\s/]+/)(\S+|[^@/\n]+)(?=@)"
     r"|(?P<key>(?i:passw(or)?d|pwd|[?&][\w-]*(secret|token|key|sig|signature))(=|%3[Dd]))"
-    r"('[^']*'|\{[^}]*\}|[^\s&;]+)"
+    r"""('[^']*'|"[^"]*"|\{[^}]*\}|[^\s&;]+)"""
 )
 """After a user's name, or as a setting in a query or a connection string."""
 _USER_AND_QUERY = re.compile(r"(?<=://)[^?#]*@|\?.*")

@@ -18,6 +18,7 @@ FilePath = str | os.PathLike[str]
 
 TEMPORARY_FILES = ".dq-outliers-*.tmp"
 """The names of files that are being written, as a pattern."""
+_ON_THIS_MACHINE = re.compile(r"file://(localhost)?(?=/)")
 _OPEN_FILE = re.compile(r"/dev/(std|fd/)|/proc/\w+/fd/")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -47,8 +48,8 @@ def encoding_of(sample: bytes) -> str:
 def local_path(path: FilePath) -> Path:
     """Where to write. A URL is refused, or it would become a folder of that name."""
     text = os.fspath(path)
-    if text.startswith("file://"):
-        return Path(text.removeprefix("file://"))
+    if here := _ON_THIS_MACHINE.match(text):
+        return Path(text[here.end() :])
     if is_url(text):
         raise InputError(f"Cannot write to {public_name(text)}: give a path on this machine.")
     return Path(text)
@@ -74,6 +75,8 @@ def write_atomically(path: FilePath, text: str) -> None:
 
 def _standard_stream(path: Path) -> int | None:
     """The number of standard output or standard error, if it goes to this file."""
+    if str(path) == "-":
+        return 1
     for number in (1, 2):
         with suppress(OSError):
             if os.path.samestat(path.stat(), os.fstat(number)):

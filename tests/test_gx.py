@@ -265,3 +265,29 @@ def test_an_infinity_is_among_the_values_that_usual_levels_judged():
     bad = (good + 20).where(good.index.to_series() != 3, np.inf)
     (found,) = ex.validate(suite.to_gx(), bad).results
     assert (found.status, found.evaluated, found.flagged) == ("fail", 500, 500)
+
+
+def test_one_of_ours_that_is_added_to_a_redacted_suite_is_redacted_in_the_run(batch):
+    suite = dq.Suite([dq.Hampel(columns=["x"])], redact=True).to_gx()
+    suite.add_expectation(ex.ExpectColumnValuesToPassBoxplot(column="x"))
+    run = ex.run_of(batch.validate(suite))
+    assert [one.flagged for one in run.results] == [1, 1]
+    assert not any(secret in json.dumps(run.record()) for secret in ("90", "r25"))
+
+
+@pytest.mark.parametrize("lower", [pd.Timestamp("2026-01-01"), np.int64(5)])
+def test_an_option_that_json_lacks_leaves_a_saved_suite_fresh(tmp_path, lower):
+    suite = gx.get_context(mode="file", project_root_dir=tmp_path).suites.add(
+        gx.ExpectationSuite("s")
+    )
+    suite.add_expectation(ex.ExpectColumnValuesToPassRange(column="x", lower=lower))
+    assert suite.is_fresh().success
+    assert suite.expectations[0].as_rule() == dq.Range(columns=["x"], lower=lower)
+
+
+def test_a_row_condition_that_no_row_meets_says_so(batch):
+    found = batch.validate(Hampel(column="x", row_condition=Column("g") == "none")).result
+    assert (found["element_count"], found["details"]["message"]) == (
+        0,
+        "No row meets the row condition.",
+    )

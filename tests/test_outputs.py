@@ -1,5 +1,6 @@
 """No output loses, leaks or overwrites anything, and none costs the verdict."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -77,7 +78,7 @@ def test_nor_what_came_on_standard_input(folder):
 
 
 @pytest.mark.parametrize(
-    ("mode", "output"), [("a", "/dev/stdout"), ("w", "/dev/stdout"), ("a", "log")]
+    ("mode", "output"), [("a", "/dev/stdout"), ("w", "/dev/stdout"), ("a", "log"), ("a", "-")]
 )
 def test_standard_output_keeps_what_is_in_it(folder, mode, output):
     with Path("log").open(mode) as log:
@@ -119,6 +120,8 @@ def test_a_url_never_becomes_a_folder(cli, folder, url):
         "jdbc:nosuchdb://127.0.0.1/shop?user=me&password=S3cr3t",
         "jdbc:oracle:thin:me/S3cr3t@127.0.0.1:1521:shop",
         "Driver=x;Server=127.0.0.1;PWD={a;S3cr3t}",
+        "nosuchdb://me:a S3cr3t@127.0.0.1/shop",
+        'Server=127.0.0.1;Password="a S3cr3t";',
         "host=127.0.0.1 password='a S3cr3t'",
     ],
 )
@@ -185,6 +188,8 @@ def test_the_verdict_outlasts_its_outputs(cli, folder, data, status):
     os.close(reader)
     assert process(data, "--json", "/dev/stdout", stdout=writer, stderr=writer) == status
     os.close(writer)
+    with Path("/dev/full").open("w") as full:
+        assert process(data, stdout=full) == (status or 2)
 
 
 def test_bad_data_is_the_error_even_if_the_docs_cannot_be_written(folder):
@@ -242,7 +247,9 @@ def test_a_site_recovers_from_a_killed_run(folder, files_written):
 @pytest.mark.parametrize("content", [b"", b"\0" * 500, b"{}", b"[]", b'{"suite": {"count": 1}}'])
 def test_a_site_recovers_from_a_damaged_index_and_names_a_damaged_record(folder, caplog, content):
     damaged, *others = (add_run().with_suffix(".json") for _ in range(3))
-    Path("data_docs/index.html").write_bytes(b"")
+    index = Path("data_docs/index.html")
+    index.write_bytes(index.read_bytes()[: len(content) % 100])
+    others[0].with_suffix(".html").write_bytes(content)
     for path in (damaged, Path("data_docs/.dq-outliers-index")):
         path.write_bytes(content)
     for recover in (add_run, add_run, site.rebuild_docs):
@@ -250,4 +257,12 @@ def test_a_site_recovers_from_a_damaged_index_and_names_a_damaged_record(folder,
         assert [is_on_the_index(one) for one in [damaged, *others]] == [False, True, True]
         assert damaged.name in Path("data_docs/index.html").read_text()
     assert (damaged.name in caplog.text, damaged.read_bytes()) == (True, content)
+    caplog.clear()
+
+
+def test_a_record_that_parses_but_cannot_be_shown_is_damaged_too(folder, caplog):
+    damaged = add_run().with_suffix(".json")
+    damaged.write_text(json.dumps({**json.loads(damaged.read_text()), "time": None}))
+    Path("data_docs/.dq-outliers-index").unlink()
+    assert (is_on_the_index(add_run()), damaged.name in caplog.text) == (True, True)
     caplog.clear()

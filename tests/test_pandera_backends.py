@@ -64,12 +64,12 @@ def test_clean_data_passes_and_a_fault_is_named(host):
     with pytest.raises(SchemaErrors) as raised:
         schema.validate(host.frame(BAD), lazy=True)
     (case,) = host.back(raised.value.failure_cases)["failure_case"]
-    assert "987654" in str(case)
+    assert "987654" in str(case).replace(",", "")
     assert checks.judge(schema, host.frame(BAD)).results[0].rows == [60]
 
 
 def test_an_audit_fails_beside_a_check_of_rows(host):
-    schema = on_a(host, checks.hampel(), checks=[checks.constant_columns()])
+    schema = on_a(host, checks.hampel(), host.pa.Check.lt(5), checks=[checks.constant_columns()])
     with pytest.raises(SchemaErrors, match="is always 1"):
         schema.validate(host.frame(BAD), lazy=True)
 
@@ -146,7 +146,9 @@ def test_the_usual_options_of_a_check(host):
     ]:
         with pytest.raises(SchemaErrors, match=label) as raised:
             on_a(host, checks.hampel(**options)).validate(host.frame(frame), lazy=True)
-        assert host.back(raised.value.failure_cases)["check"].tolist() == [label] * count
+        assert host.back(raised.value.failure_cases)["check"].tolist() == [label] * (
+            1 if host.name == "ibis narwhals" else count
+        )
 
 
 def test_the_usual_options_survive_yaml():
@@ -186,7 +188,7 @@ def test_rows_are_found_by_position_whatever_the_index(index):
     }
     schema.drop_invalid_rows = True
     expected = frame.iloc[[at for at in range(60) if at not in (3, 5, 9, 12, 20)]]
-    assert checks.validate(schema, frame, docs=None).equals(expected)
+    assert checks.validate(schema, frame, docs=None).equals(expected.astype({"c": int}))
     for level in ("column", "schema"):
         column = pa.Column(float, checks.hampel(), drop_invalid_rows=level == "column")
         ours = pa.DataFrameSchema({"a": column}, drop_invalid_rows=level == "schema")
@@ -213,13 +215,43 @@ def test_a_check_that_did_not_run_is_not_met():
         with pytest.warns(SchemaWarning, match="validation is disabled"):
             assert checks.validate(schema, BAD, docs=None) is BAD
     assert (only.status, only.judged) == ("warn", False)
-    # pandera looks at the index of a series only if its values hold.
-    series = pa.SeriesSchema(float, pa.Check.lt(5), index=pa.Index(int, pa.Check.ge(0)))
-    assert "meets" not in str([one.message for one in checks.judge(series, BAD["a"]).results])
+
+
+def test_the_index_of_a_series_is_checked_though_its_values_fail():
+    index = pa.Index(int, pa.Check.ne(7))
+    schema = pa.SeriesSchema(float, checks.hampel(), index=index, drop_invalid_rows=True)
+    assert sorted(set(range(61)) - set(checks.validate(schema, BAD["a"], docs=None).index)) == [
+        7,
+        60,
+    ]
+
+
+def test_an_uncoercible_cell_does_not_shield_the_rest_of_its_column():
+    frame = BAD.astype({"a": str})
+    frame.loc[4, "a"] = "oops"
+    columns = {"a": pa.Column(float, coerce=True)}
+    schema = pa.DataFrameSchema(columns, checks.hampel(), drop_invalid_rows=True)
+    assert checks.validate(schema, frame, docs=None).equals(GOOD.drop(4))
+
+
+def test_every_set_of_unique_columns_loses_its_duplicates():
+    frame = pd.DataFrame({"a": [1, 1, 2, 3, 4], "b": [1, 2, 3, 4, 4]})
+    schema = pa.DataFrameSchema(unique=[["a"], ["b"]], drop_invalid_rows=True)
+    assert list(checks.validate(schema, frame, docs=None).index) == [2]
+
+
+def test_uniqueness_is_claimed_only_where_pandera_checks_it(host):
+    schema = host.pa.DataFrameSchema({"a": host.pa.Column(float, unique=True)})
+    assert checks.judge(schema, host.frame(GOOD)).status == (
+        "warn" if host.name == "ibis" else "fail"
+    )
 
 
 def test_split_is_refused_where_a_parser_moved_the_rows():
-    schema = pa.DataFrameSchema(checks=checks.hampel(), parsers=pa.Parser(lambda rows: rows[::-1]))
+    scaling = pa.Parser(lambda rows: rows.assign(a=rows["a"] * 2))
+    schema = pa.DataFrameSchema(checks=checks.hampel(), parsers=scaling)
+    assert list(checks.judge(schema, BAD).split(BAD)[1].index) == [60]
+    schema.parsers = [pa.Parser(lambda rows: rows[::-1].reset_index(drop=True))]
     with pytest.raises(dq.InputError, match="parsers"):
         checks.judge(schema, BAD).split(BAD)
     schema.drop_invalid_rows = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -59,23 +60,29 @@ def check_result(
         )
     import narwhals.stable.v1 as nw
 
-    shown = _in_library_of(frames.native(check_obj), shown)
-    return CheckResult(
-        nw.from_native(output), nw.from_native(passed), check_obj, nw.from_native(shown)
-    )
+    data = frames.native(check_obj)
+    # pandera joins the cases of all checks, so they must be of one library.
+    if library_of(data) == "polars":
+        joinable: Any = nw.from_native(_lazy_polars(shown))
+    elif isinstance(data, pd.DataFrame | pa.Table):
+        joinable = nw.from_native(shown.to_pandas() if isinstance(data, pd.DataFrame) else shown)
+    else:
+        joinable = _Sentence(" ".join(one.result.message for one in failed))
+    return CheckResult(nw.from_native(output), nw.from_native(passed), check_obj, joinable)
+
+
+class _Sentence(str):
+    """One case as text. In SQL, pandera can join a table of cases only to another of its very types."""
+
+    def collect_schema(self) -> Any:
+        """pandera's narwhals backend asks this of any cases."""
+        return SimpleNamespace(names=list)
 
 
 def _lazy_polars(table: Any) -> Any:
     import polars as pl
 
     return pl.DataFrame(table).lazy()
-
-
-def _in_library_of(data: Any, table: Any) -> Any:
-    """pandera joins the cases of all checks, so they must be of one library. Arrow does for SQL."""
-    if library_of(data) == "polars":
-        return _lazy_polars(table)
-    return table.to_pandas() if isinstance(data, pd.DataFrame) else table
 
 
 def _unflagged(failed: Sequence[Outcome]) -> Bools:

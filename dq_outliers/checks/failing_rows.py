@@ -50,13 +50,13 @@ def _unique_sets(schema: Any) -> list[list[str]]:
 
 
 def _duplicates(error: Any, sets: list[list[str]], table: LocalTable) -> Bools:
-    """In the first set of columns that has any, which is the one that pandera reports."""
+    """In any of the sets of columns, though pandera stops at the first that has some."""
     keep = _UNREPORTED_DUPLICATE[getattr(error.schema, "report_duplicates", "all")]
     found = np.zeros(table.row_count, bool)
     for names in sets:
         codes = {name: table.column(name).codes().codes for name in names if table.has(name)}
-        if codes and not found.any():
-            found = np.asarray(pd.DataFrame(codes).duplicated(keep=keep))
+        if codes:
+            found |= np.asarray(pd.DataFrame(codes).duplicated(keep=keep))
     return found
 
 

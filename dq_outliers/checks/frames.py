@@ -68,7 +68,14 @@ def has_same_rows(given: Any, parsed: Any, schema: Any) -> bool:
     """Whether a schema's parsers have surely left each row in its place."""
     if not getattr(schema, "parsers", None):
         return True
-    return isinstance(given, pd.DataFrame | pd.Series) and given.index.equals(parsed.index)
+    if not isinstance(given, pd.DataFrame | pd.Series) or not given.index.equals(parsed.index):
+        return False
+    # A parser may have sorted the rows and numbered them anew, which only their values show.
+    before, after = pd.DataFrame(given), pd.DataFrame(parsed)
+    unchanged = [
+        cells for name, cells in before.items() if name in after and cells.equals(after[name])
+    ]
+    return len(unchanged) == before.shape[1] or any(cells.is_unique for cells in unchanged)
 
 
 def without_rows(frame: Any, kept: Bools) -> Any | None:

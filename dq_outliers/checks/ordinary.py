@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandera.config import get_config_global
 
 from dq_outliers import wording
 from dq_outliers.checks.check import RuleCheck
 from dq_outliers.checks.failing_rows import failing_rows
 from dq_outliers.checks.watching import Watch, watch_of
+from dq_outliers.engines.frames import library_of
 from dq_outliers.engines.table import Table
 from dq_outliers.engines.types import label_text
 from dq_outliers.rules.finding import Finding
@@ -59,17 +61,30 @@ def met_checks(watches: Sequence[Watch], errors: Sequence[Any], table: Table) ->
                 yield Named(str(check.name), "pass", finding)
 
 
-def met_columns(schema: Any, errors: Sequence[Any], table: Table) -> Iterator[Named]:
+def met_columns(schema: Any, errors: Sequence[Any], frame: Any, table: Table) -> Iterator[Named]:
     """A pass for each column that is as its schema declares it, checks aside."""
     failed = {_column_of(error, table) for error in errors if not watch_of(error)}
     # After these pandera may not have looked at every column, or does not say which is at fault.
     unplaced = {error.reason_code.name for error in errors if not _column_of(error, table)}
     if unplaced & {"DUPLICATE_COLUMN_LABELS", "DATATYPE_COERCION", "INVALID_COLUMN_NAME"}:
         return
+    skips_unique = library_of(frame) == "ibis" and not get_config_global().use_narwhals_backend
     for label, column in getattr(schema, "columns", {}).items():
         if table.has(name := label_text(label)) and name not in failed and not column.regex:
-            message = f"{wording.named(name)} has the declared type, nulls and uniqueness."
-            yield Named("column_schema", "pass", Finding("clean", [name], message, table.row_count))
+            finding = Finding("clean", [name], "", table.row_count)
+            if column.unique and skips_unique:
+                finding.message = f"{wording.named(name)} has the declared type and nulls."
+                finding.caveats.append("pandera does not check a column's `unique` on Ibis.")
+            else:
+                finding.message = (
+                    f"{wording.named(name)} has the declared type, nulls and uniqueness."
+                )
+            yield Named("column_schema", "pass", finding)
+
+
+def is_about_index(error: Any) -> bool:
+    """Whether an index or one of its levels raised it."""
+    return _is_index(error.schema)
 
 
 def _is_index(part: Any) -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from pandera.api.checks import Check
 from pandera.config import ValidationDepth, config_context, get_config_context
 from pandera.errors import SchemaError, SchemaErrors, SchemaWarning
@@ -52,7 +53,10 @@ def validate(
     for message in warning_messages(validation.outcomes):
         warnings.warn(message, SchemaWarning, stacklevel=2)
     with writing_docs(validation.run, docs):
-        validated: _Frame = validation.enforced()
+        rest = validation.without_uncoercible_rows()
+        validated: _Frame = (
+            validation.enforced() if rest is None else validate(schema, rest, docs, **settings)
+        )
     return validated
 
 
@@ -81,14 +85,26 @@ class _Attempt:
         self.schema, self.watches = watching.watched_copy(schema, is_wanted, given)
         self.errors: list[Any] = []
         self.raised: Exception | None = None
+        # A lone `Index` would coerce the index of the very frame that it is given.
+        data = data.copy(deep=False) if isinstance(data, pd.DataFrame | pd.Series) else data
+        self._validate(self.schema, data)
+        index = getattr(self.schema, "index", None) if isinstance(data, pd.Series) else None
+        # pandera looks at the index of a series only if its values hold.
+        if index is not None and self.errors and not any(map(ordinary.is_about_index, self.errors)):
+            self._validate(index, self.frame)
+            self.raised = SchemaErrors(self.schema, self.errors, self.frame)
+
+    def _validate(self, schema: Any, data: Any) -> None:
         try:
             # Without the depth, pandera skips every check of the data in a lazy frame.
             with config_context(validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-                self.frame = self.schema.validate(data, lazy=True)
+                self.frame = schema.validate(data, lazy=True)
         except SchemaErrors as raised:
-            self.frame, self.errors, self.raised = raised.data, raised.schema_errors, raised
+            self.frame, self.raised = raised.data, raised
+            self.errors += raised.schema_errors
         except SchemaError as raised:
-            self.frame, self.errors, self.raised = data, [raised], raised
+            self.frame, self.raised = data, raised
+            self.errors.append(raised)
 
 
 class _Validation:
@@ -116,6 +132,25 @@ class _Validation:
             self.run: Run = make_run(self.outcomes, table, self._settings, keep)
         self.run.has_callers_rows = frames.has_same_rows(data, frame, schema)
 
+    def without_uncoercible_rows(self) -> Any | None:
+        """The data without the rows that are to be dropped for failing coercion, if there are any.
+
+        They have kept their whole column from its type, so the rest must be validated anew.
+        """
+        failed = [
+            result
+            for error, result in self._failures
+            if error.reason_code.name == "DATATYPE_COERCION"
+            and watching.drops_rows(error)
+            and is_mended_by_dropping(result)
+        ]
+        if not failed:
+            return None
+        rest = self._without(self._data, failed) if self.run.has_callers_rows else None
+        if rest is None:
+            raise DataQualityError(str(self.run), self.run)
+        return rest
+
     def enforced(self) -> Any:
         """The valid frame. Raises if there is none."""
         attempt = self._attempt
@@ -136,13 +171,16 @@ class _Validation:
         ):
             raise self._as_the_callers(attempt)
         failed = [result for _, result in [*ours, *theirs]]
-        if attempt.raised and all(map(is_mended_by_dropping, failed)):
-            kept = np.ones(self.run.row_count, bool)
-            for result in failed:
-                kept[result.all_rows()] = False
-            if (frame := frames.without_rows(attempt.frame, kept)) is not None:
-                return frame
+        is_mended = attempt.raised and all(map(is_mended_by_dropping, failed))
+        if is_mended and (frame := self._without(attempt.frame, failed)) is not None:
+            return frame
         raise DataQualityError(str(self.run), self.run)
+
+    def _without(self, frame: Any, failed: Sequence[Result]) -> Any | None:
+        kept = np.ones(self.run.row_count, bool)
+        for result in failed:
+            kept[result.all_rows()] = False
+        return frames.without_rows(frame, kept)
 
     def _attempted(self, is_wanted: Callable[[Check], bool]) -> _Attempt:
         try:
@@ -173,7 +211,7 @@ class _Validation:
         self._failures = [(error, one.result) for error, one in zip(errors, failed, strict=True)]
         others = [
             *ordinary.met_checks(attempt.watches, attempt.errors, table),
-            *ordinary.met_columns(attempt.schema, attempt.errors, table),
+            *ordinary.met_columns(attempt.schema, attempt.errors, attempt.frame, table),
             *self._warning_findings(table),
         ]
         return [*ours, *failed, *map(outcome, others)]

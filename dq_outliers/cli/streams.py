@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any
 
 import typer
@@ -32,6 +32,8 @@ class _Guarded:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
+        if text == "":  # typer probes with this, and would swallow the error
+            return 0
         with self._to_nowhere_once_closed():
             self._stream.write(without_passwords(text) if self._masks_passwords else text)
         return len(text)
@@ -44,9 +46,11 @@ class _Guarded:
     def _to_nowhere_once_closed(self) -> Iterator[None]:
         try:
             yield
-        except BrokenPipeError:
+        except OSError as error:
             # What is still in its buffer would otherwise fail again as Python exits.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise
 
 
 @contextmanager
@@ -70,4 +74,5 @@ def reason_for(error: Exception) -> str:
 
 def print_error(reason: str) -> None:
     """Say on standard error what could not be done."""
-    typer.echo(f"dq-outliers: {wording.printable(reason)}", err=True)
+    with suppress(OSError):  # there is nowhere left to say so
+        typer.echo(f"dq-outliers: {wording.printable(reason)}", err=True)

@@ -45,7 +45,9 @@ def validate(options: Options) -> int:
             lacking_files = _unwritten(_file_writers(run, options))
             docs = [] if options["no_docs"] else [partial(run.write_docs, options["docs"])]
             lacking_docs = _unwritten(docs)
-    print_status_lines(terminal.lines(run.to_dict(), run.docs))
+    lacking_files += _unwritten(
+        [partial(print_status_lines, terminal.lines(run.to_dict(), run.docs))]
+    )
     for reason in [*lacking_files, *lacking_docs]:
         print_error(reason)
     # A later step may need a file that was asked for. The docs are only for people.

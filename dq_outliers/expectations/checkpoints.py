@@ -70,9 +70,9 @@ def run_of(result: Any) -> Run:
         if not (one.success and _stored(one).get("guard"))
     ]
     outcomes.sort(key=lambda one: _stored(one).get("place", len(outcomes)))
-    redact = any(_stored(one).get("suite", {}).get("redact") for one in outcomes)
+    redact = any(map(_is_redacted, outcomes))
     with wording.redacting(redact):
-        runs = [_run_of_expectation(outcome) for outcome in outcomes]
+        runs = [_run_of_expectation(outcome, redact) for outcome in outcomes]
     if not runs:
         nothing = Result("suite", [], "fail", "Nothing was judged: the suite has no expectations.")
         runs = [Run("", 0, [nothing])]
@@ -95,11 +95,17 @@ def _stored(outcome: Any) -> dict[str, Any]:
     return stored
 
 
-def _run_of_expectation(outcome: Any) -> Run:
+def _is_redacted(outcome: Any) -> bool:
+    return bool(_stored(outcome).get("suite", {}).get("redact"))
+
+
+def _run_of_expectation(outcome: Any, redact: bool) -> Run:
+    # One of ours that was added to a redacted suite has quoted cells, so only its counts are used.
+    is_usable = _is_redacted(outcome) or not redact
     run: Run | None = getattr(outcome, "dq_run", None)
-    if run:
+    if run and is_usable:
         return run
-    if stored := outcome.meta.get(META):  # read back from a store
+    if (stored := outcome.meta.get(META)) and is_usable:  # read back from a store
         names = {one.name for one in fields(Result)}
         results = [
             Result(**{k: v for k, v in one.items() if k in names}) for one in stored["results"]

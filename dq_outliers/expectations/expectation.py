@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -23,6 +25,7 @@ from dq_outliers.rules.base import RowRule, Rule
 from dq_outliers.status import ALARMS, worst
 from dq_outliers.validation.details import detailed_results, profiles_for
 from dq_outliers.validation.mistakes import explain_mistake
+from dq_outliers.validation.outcome import Outcome
 from dq_outliers.validation.run import Run
 from dq_outliers.validation.runner import Part, evaluate, table_for, validating
 from dq_outliers.validation.settings import Settings
@@ -82,7 +85,15 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         if not any(is_suite_parameter(value) for value in vars(self).values()):
-            self.as_rule()
+            self._hold_as_json(self.as_rule())
+
+    def _hold_as_json(self, rule: Rule) -> None:
+        """GX takes a suite for stale unless its options come back from the store unchanged."""
+        for own in type(rule).model_fields.keys() - {"columns", "severity"}:
+            name = self.renamed.get(own, own)
+            if not _survives_json(value := getattr(self, name)):
+                as_json = rule.options().get(own) if name == own else None
+                setattr(self, name, jsonable(value) if as_json is None else as_json)
 
     @classmethod
     def is_abstract(cls) -> bool:
@@ -157,6 +168,8 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
         keep = form.get(META, ())
         with validating(whole, settings):
             outcomes = evaluate([rule], table, settings, Part(**stored.get("part", {})))
+            if self.row_condition and not table.row_count:
+                outcomes = list(map(_without_rows, outcomes))
             results = detailed_results(outcomes, settings, keep)
             # The expectations of one validation share their batch's profiles.
             batch = "profiles", id(records.data) if whole.local else repr(domain), settings.redact
@@ -197,6 +210,22 @@ def _table(data: Any, rule: Rule, settings: Settings, opened: dict[Any, Any]) ->
             is_as_given = list(table.names) == list(header_of(data.columns).names)
             opened[key] = table if is_as_given else None
     return table
+
+
+def _survives_json(value: Any) -> bool:
+    try:
+        return bool(json.loads(json.dumps(value)) == value)
+    except TypeError:
+        return False
+
+
+def _without_rows(outcome: Outcome) -> Outcome:
+    """The table has rows for all we know, so its message would mislead."""
+    if outcome.result.status not in ALARMS:
+        return outcome
+    message = "No row meets the row condition."
+    details = replace(outcome.result.details, headline=message)
+    return outcome._replace(result=replace(outcome.result, message=message, details=details))
 
 
 def _carrying(run: Run, **parts: Any) -> ExpectationValidationResult:

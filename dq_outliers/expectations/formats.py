@@ -24,7 +24,8 @@ def result_in_format(
     alarms = [one for one in results if one.status in ALARMS]
     told = alarms or [one for one in results if one.status != "skip"] or results
     findings = [outcome.finding for outcome in outcomes if outcome.result.evaluated]
-    if any(finding.flags or finding.verdict == "counted" for finding in findings):
+    counts_rows = any(finding.flags or finding.verdict == "counted" for finding in findings)
+    if counts_rows or not outcomes[0].table.row_count:
         shown = _rows_in_format(data, outcomes, told, form, success, redact)
     else:
         shown = {"observed_value": [name for one in alarms for name in one.columns]}

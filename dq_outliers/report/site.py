@@ -119,12 +119,13 @@ def _state_from_records(site: Path, rewrite_pages: bool) -> State:
             record = _read_record(path)
             if rewrite_pages or not path.with_suffix(".html").exists():
                 _write_run_page(site, record)
-            _add_to_state(site, state, record)
-        except InputError:
-            raise
-        except _MISSHAPEN:
+        except _MISSHAPEN as error:
+            if rewrite_pages and isinstance(error, InputError):  # a later release wrote it
+                raise
             _log.warning("The run record %s is damaged, so the index does not list it.", path)
             damaged.append(path.name)
+        else:
+            _add_to_state(site, state, record)
     if damaged or (site / _DAMAGED_FILE).exists():
         write_atomically(site / _DAMAGED_FILE, "\n".join(damaged))
     for path in site.rglob(TEMPORARY_FILES):
@@ -135,26 +136,28 @@ def _state_from_records(site: Path, rewrite_pages: bool) -> State:
 
 
 def _read_record(path: Path) -> Record:
-    record = json.loads(path.read_bytes())
+    record = json.loads(path.read_bytes() if path.is_file() else b"")
     if int(record["format"]) != RECORD_FORMAT:
         raise InputError(
             f"{path} has format {record['format']}, and this release reads {RECORD_FORMAT}."
         )
-    return {**record, "id": path.stem}
+    record["id"] = path.stem
+    _index_page({record["suite"]: {"count": 1, "runs": [_summary(record)]}}, [])  # a trial
+    return dict(record)
 
 
 def _write_run_page(site: Path, record: Record) -> Path:
     page = site / "runs" / f"{record['id']}.html"
-    _write_page(page, run_page(record, in_site=True))
+    write_atomically(page, run_page(record, in_site=True))  # no one else's file has such a name
     return page
 
 
 def _add_to_state(site: Path, state: State, record: Record) -> None:
     """Count a run, and write a history page if it completes one."""
-    name, summary = str(record["suite"]), _summary(record)
+    name = record["suite"]
     suite = state.setdefault(name, {"count": 0, "runs": []})
     suite["count"] += 1
-    suite["runs"] = [summary, *suite["runs"]][:RUNS_PER_PAGE]
+    suite["runs"] = [_summary(record), *suite["runs"]][:RUNS_PER_PAGE]
     if suite["count"] % RUNS_PER_PAGE == 0:
         number = suite["count"] // RUNS_PER_PAGE
         older = _history_path(name, number - 1) if number > 1 else None
@@ -214,11 +217,13 @@ def _write_page(path: Path, page: str) -> None:
 
 
 def _check_ours(path: Path) -> None:
-    """Refuse to replace a file that is not one of our pages, unless a crash has left it blank."""
+    """Refuse to replace a file that is not one of our pages, nor what a crash left of one."""
     if path.exists():
         with path.open("rb") as file:
             start = file.read(_SIGNATURE_WITHIN_BYTES)
-        if start.strip(b"\0") and _SIGNATURE not in start:
+        if _SIGNATURE not in start and not _index_page({}, []).encode().startswith(
+            start.rstrip(b"\0\n")
+        ):
             raise InputError(
                 f"{path} was not written by dq-outliers. Choose another folder for the data docs."
             )
