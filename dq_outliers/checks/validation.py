@@ -156,21 +156,13 @@ class _Validation:
         attempt = self._attempt
         if attempt is None:
             return self._data
-        if self.run.status not in ("fail", "error"):
+        failed = [result for result in self.run.results if result.status in ("fail", "error")]
+        if not failed:
             return attempt.frame
-        ours = [
-            (watch.drops_rows, outcome.result)
-            for watch in attempt.watches
-            for outcome in watch.outcomes
-            if outcome.result.status in ("fail", "error")
-        ]
-        theirs = [(watching.drops_rows(error), result) for error, result in self._failures]
-        is_dropping = all(drops for drops, _ in [*ours, *theirs])
-        if attempt.raised and not (
-            is_dropping and all(is_mended_by_dropping(one) for _, one in theirs)
-        ):
+        is_dropping = all(map(watching.drops_rows, attempt.errors))
+        are_theirs_mended = all(is_mended_by_dropping(result) for _, result in self._failures)
+        if attempt.raised and not (is_dropping and are_theirs_mended):
             raise self._as_the_callers(attempt)
-        failed = [result for _, result in [*ours, *theirs]]
         is_mended = attempt.raised and all(map(is_mended_by_dropping, failed))
         if is_mended and (frame := self._without(attempt.frame, failed)) is not None:
             return frame

@@ -30,7 +30,6 @@ class Watch:
     check: Check
     part: Any
     """The column, index or schema that has it."""
-    drops_rows: bool
     ran_on: list[Any] = field(default_factory=list)
     """The label of each column on which it ran to its end. None is the whole table."""
     outcomes: list[Outcome] = field(default_factory=list)
@@ -79,7 +78,7 @@ def watched_copy(
             made.columns = {name: copied(one, is_dropping) for name, one in part.columns.items()}
         if getattr(part, "index", None) is not None:
             made.index = copied(part.index, is_dropping)
-        own = [Watch(check, part, is_dropping) for check in part.checks if is_wanted(check)]
+        own = [Watch(check, part) for check in part.checks if is_wanted(check)]
         made.checks = [_watched(watch, given) for watch in own]
         watches.extend(own)
         return made
