@@ -29,7 +29,7 @@ def run_page(record: Record, in_site: bool) -> str:
     charts = [one["pictured"]["chart"] for one in outline.incidents if one["pictured"]]
     plots = [chart for chart in charts if chart["kind"] != "realigned"]
     plots += [profile for profile in record["profiles"] if "plots" in profile]
-    svgs = dict(zip(map(id, plots), render_svgs(plots), strict=True))
+    svgs = dict(zip(map(id, plots), render_svgs(plots, _compile_templates), strict=True))
     return render(
         "run.html",
         picture=lambda plot: Markup(svgs[id(plot)]),
@@ -76,6 +76,11 @@ def _environment() -> Environment:
     )
     environment.globals["outcomes"] = OUTCOMES
     return environment
+
+
+def _compile_templates() -> None:
+    for name in _environment().list_templates():
+        _environment().get_template(name)
 
 
 def _message_html(text: str) -> Markup:

@@ -11,7 +11,8 @@ import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -37,11 +38,16 @@ def background_renderer() -> Iterator[None]:
         yield
 
 
-def render_svgs(plots: Sequence[dict[str, Any]]) -> list[str]:
-    """The themed SVG of each chart or column profile. It is empty if no axis can hold the values."""
+def render_svgs(
+    plots: Sequence[dict[str, Any]], meanwhile: Callable[[], None] = lambda: None
+) -> list[str]:
+    """The themed SVG of each chart or column profile. It is empty if no axis can hold the values.
+
+    `meanwhile` is called if a worker draws them, so that this process does not idle.
+    """
     if not plots:
         return []
-    svgs = _render_in_worker(plots) or _Renderer().render_all(plots)
+    svgs = _render_in_worker(plots, meanwhile) or _Renderer().render_all(plots)
     if not all(svgs):
         _log.warning("A chart was left out, since its values cannot be drawn.")
     return svgs
@@ -57,11 +63,14 @@ def _start_worker() -> subprocess.Popen[bytes]:
     )
 
 
-def _render_in_worker(plots: Sequence[dict[str, Any]]) -> list[str] | None:
+def _render_in_worker(
+    plots: Sequence[dict[str, Any]], meanwhile: Callable[[], None]
+) -> list[str] | None:
     """None if there is no worker or it fails. Rendering here will then succeed, or show why not."""
     worker = _worker.get()
     if worker is None or worker.returncode is not None:  # it ends after one request
         return None
+    threading.Thread(target=meanwhile).start()
     output, _ = worker.communicate(json.dumps(plots).encode())
     if worker.returncode != 0:
         return None
