@@ -1,4 +1,4 @@
-"""Everything that leans on pandera's internals. tests/test_pandera.py fails if a release changes them."""
+"""Reaches into pandera's backends. tests/test_pandera_backends.py fails if a release changes them."""
 
 from __future__ import annotations
 

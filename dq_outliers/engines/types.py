@@ -107,10 +107,15 @@ def prevailing_kind(counts: Mapping[Kind, int]) -> Kind:
     return max(counts, key=votes) if any(counts.values()) else "empty"
 
 
-def in_zone(moment: pd.Timestamp, zone: Any) -> pd.Timestamp:
-    """A moment in a time zone, or as it is where that might leave the years 1 to 9999."""
+def has_local_time(moment: pd.Timestamp) -> bool:
+    """Whether a moment is within the years 1 to 9999 in every time zone."""
     seconds = moment.to_datetime64().astype("datetime64[s]").astype(np.int64)
-    return moment.tz_convert(zone) if _FIRST_DATE <= seconds <= _LAST_DATE else moment
+    return bool(_FIRST_DATE <= seconds <= _LAST_DATE)
+
+
+def in_zone(moment: pd.Timestamp, zone: Any) -> pd.Timestamp:
+    """A moment in a time zone, or as it is if it may have no local time."""
+    return moment.tz_convert(zone) if has_local_time(moment) else moment
 
 
 def timestamp_in(value: Any, zone: dt.tzinfo | None) -> Any:

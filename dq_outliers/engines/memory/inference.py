@@ -13,7 +13,14 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types as dtypes
 
-from dq_outliers.engines.types import FLOAT32, ORDERED, ColumnType, Kind, prevailing_kind
+from dq_outliers.engines.types import (
+    FLOAT32,
+    ORDERED,
+    ColumnType,
+    Kind,
+    has_local_time,
+    prevailing_kind,
+)
 from dq_outliers.numerics.arrays import Bools
 
 _KINDS_BY_CLASS: tuple[tuple[Any, Kind], ...] = (
@@ -42,7 +49,12 @@ def infer_type(original: pd.Series) -> TypedSeries:
     series = _decoded(original)
     if series.dtype == object:
         return _infer_from_cells(series)
-    return TypedSeries(_type_of(series.dtype), series)
+    column_type = _type_of(series.dtype)
+    if column_type.zone and len(series):
+        in_utc = series.dt.tz_convert("UTC")
+        if not all(pd.isna(end) or has_local_time(end) for end in (in_utc.min(), in_utc.max())):
+            series = in_utc  # pandas fails on such a date, and pandas 2 may crash the process
+    return TypedSeries(column_type, series)
 
 
 def _decoded(series: pd.Series) -> pd.Series:

@@ -250,8 +250,6 @@ class MemoryTable(LocalTable):
         cells, is_missing = column.series, column.missing()
         if isinstance(condition, IsIn):
             given = condition.in_type(column.type)
-            if column.type.zone:  # a far date may have no local time
-                cells, given = cells.dt.tz_convert("UTC"), [one.tz_convert("UTC") for one in given]
             is_given = cells.isin(given).to_numpy(bool) if given else False
             return np.where(is_missing, None in condition.values, is_given)
         if column.type.kind not in (*ORDERED, "boolean"):
