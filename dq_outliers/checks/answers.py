@@ -17,7 +17,7 @@ from dq_outliers.checks import frames
 from dq_outliers.engines.frames import library_of
 from dq_outliers.numerics.arrays import Bools
 from dq_outliers.validation.outcome import Outcome
-from dq_outliers.validation.result import Result
+from dq_outliers.validation.result import Result, flagged_by
 
 _MOST_CASES = 100
 """Unless `n_failure_cases` says otherwise. pandera prints each, so all might take megabytes."""
@@ -86,10 +86,7 @@ def _lazy_polars(table: Any) -> Any:
 
 
 def _unflagged(failed: Sequence[Outcome]) -> Bools:
-    kept = np.ones(failed[0].table.row_count, bool)
-    for outcome in failed:
-        kept[outcome.result.all_rows()] = False
-    return kept
+    return ~flagged_by((one.result for one in failed), failed[0].table.row_count)
 
 
 def _for_pandas(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -95,7 +94,7 @@ def without_rows(frame: Any, kept: Bools) -> Any | None:
         return marked.filter(marked[_KEPT]).drop(_KEPT)
     if library == "polars" and hasattr(frame, "collect"):
         return frame.collect().filter(kept).lazy()
-    return frame.filter(kept) if library in ("polars", "pyarrow") else frame.iloc[np.asarray(kept)]
+    return frame.filter(kept) if library in ("polars", "pyarrow") else frame.iloc[kept]
 
 
 def _row_count(frame: Any) -> int:

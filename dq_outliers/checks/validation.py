@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 from pandera.api.checks import Check
 from pandera.config import ValidationDepth, config_context, get_config_context
@@ -23,7 +22,7 @@ from dq_outliers.files import FilePath
 from dq_outliers.rules.finding import Finding
 from dq_outliers.validation.details import Extra, make_run
 from dq_outliers.validation.outcome import Outcome, result_of
-from dq_outliers.validation.result import Result
+from dq_outliers.validation.result import Result, flagged_by
 from dq_outliers.validation.run import Run, writing_docs
 from dq_outliers.validation.runner import table_for, validating
 from dq_outliers.validation.settings import Settings
@@ -169,10 +168,7 @@ class _Validation:
         raise DataQualityError(str(self.run), self.run)
 
     def _without(self, frame: Any, failed: Sequence[Result]) -> Any | None:
-        kept = np.ones(self.run.row_count, bool)
-        for result in failed:
-            kept[result.all_rows()] = False
-        return frames.without_rows(frame, kept)
+        return frames.without_rows(frame, ~flagged_by(failed, self.run.row_count))
 
     def _attempted(self, is_wanted: Callable[[Check], bool]) -> _Attempt:
         try:

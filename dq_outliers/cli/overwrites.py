@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -18,8 +18,10 @@ from dq_outliers.reading.sources import STANDARD_INPUT, local_folder
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 
 
-def check_no_overwrite(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+def check_no_overwrite(outputs: Sequence[str | None], inputs: Iterable[str | None]) -> None:
     """Refuse an output that is an input, or is given twice. None is ignored."""
+    if not any(outputs):  # which spares listing a folder
+        return
     taken = {_identity(path) for source in filter(None, inputs) for path in _files_of(source)}
     for output in filter(None, outputs):
         path = local_path(output)

@@ -47,6 +47,10 @@ def _most_values(form: ResultFormat) -> int:
     return most if _is_complete(form) else min(form["partial_unexpected_count"], most)
 
 
+def _records(columns: dict[Any, list[Any]]) -> list[dict[Any, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def _values(records: list[dict[Any, Any]], names: Sequence[Any]) -> list[Any]:
     if len(names) == 1:
         return [record[names[0]] for record in records]
@@ -58,8 +62,7 @@ def _of_frame(
 ) -> dict[str, Any]:
     first = frame.iloc[rows[: _most_values(form)]]
     columns = {label: first[label].tolist() for label in labels if first[label].ndim == 1}
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    listed: dict[str, Any] = {"unexpected_list": _values(records, list(columns))}
+    listed: dict[str, Any] = {"unexpected_list": _values(_records(columns), list(columns))}
     if form["include_unexpected_rows"]:
         listed["unexpected_rows"] = first
     if _wants_query(form):
@@ -105,4 +108,4 @@ def _first_records(flags: Flags, names: Sequence[str], most: int) -> list[dict[s
     columns = {
         name: jsonable(source.column(name).cells(rows)) for name in names if source.has(name)
     }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return _records(columns)

@@ -193,7 +193,7 @@ def _joined(types: Sequence[Any]) -> Any | None:
     types = [pa.large_string() if one == pa.string_view() else one for one in types]
     if len(set(types)) > 1:
         types = [one.value_type if pa.types.is_dictionary(one) else one for one in types]
-    if _may_overflow({one for one in types if not pa.types.is_null(one)}):
+    if _may_overflow(types):
         return None
     try:
         schemas = [pa.schema({"column": one}) for one in types]
@@ -202,7 +202,7 @@ def _joined(types: Sequence[Any]) -> Any | None:
         return None
 
 
-def _may_overflow(types: set[Any]) -> bool:
+def _may_overflow(types: Sequence[Any]) -> bool:
     """Whether Arrow would join them in a type that is too narrow for one."""
     has_decimals = any(map(pa.types.is_decimal, types))
     has_signed = any(map(pa.types.is_signed_integer, types))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_outliers.numerics.arrays import Ints
+from dq_outliers.numerics.arrays import Bools, Ints
 from dq_outliers.rules.base import Precedence
 from dq_outliers.rules.charts import ChartData
 from dq_outliers.status import ALARMS, Status
@@ -96,3 +97,11 @@ class Result:
 def is_shown(result: Result) -> bool:
     """Whether reports show a result with its rows and its chart."""
     return result.status in ALARMS or bool(result.accepted)
+
+
+def flagged_by(results: Iterable[Result], row_count: int) -> Bools:
+    """For each row of the table, whether any of these results flags it."""
+    flagged: Bools = np.zeros(row_count, bool)
+    for result in results:
+        flagged[result.all_rows()] = True
+    return flagged

@@ -11,19 +11,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from dq_outliers import wording
 from dq_outliers.errors import DataQualityError, DataQualityWarning, InputError
 from dq_outliers.files import FilePath
-from dq_outliers.numerics.arrays import Bools
 from dq_outliers.report.outline import RECORD_FORMAT
 from dq_outliers.status import Status, worst
 from dq_outliers.validation.coverage import left_out
 from dq_outliers.validation.incidents import Incident, columns_at_fault, incidents_among
 from dq_outliers.validation.profiles import Profiles, WholeProfiles
-from dq_outliers.validation.result import Result, is_shown
+from dq_outliers.validation.result import Result, flagged_by, is_shown
 from dq_outliers.validation.strict_json import jsonable
 
 _Frame = TypeVar("_Frame")
@@ -128,9 +126,7 @@ class Run:
             raise InputError(
                 f"This run judged {self.row_count:,} rows, but the table has {len(frame):,}."
             )
-        flagged: Bools = np.zeros(self.row_count, bool)
-        for result in self.results:
-            flagged[result.all_rows()] = True
+        flagged = flagged_by(self.results, self.row_count)
         if isinstance(frame, pd.DataFrame | pd.Series):
             return frame.iloc[~flagged], frame.iloc[flagged]
         return frame.filter(~flagged), frame.filter(flagged)

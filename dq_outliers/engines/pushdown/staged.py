@@ -54,9 +54,10 @@ class FileSource(DuckDBSource):
         self._native = self._stored._native
         in_memory = MemoryTable(file.dtypes)
         self.types = {changes.get(label, label): in_memory.type_of(label) for label in labels}
+        dtypes = list(file.dtypes.dtypes)
         for name, at in self.positions.items():
             # Without rows, times of day and nested values have no type in memory.
-            arrow_type = file.dtypes.dtypes.iloc[at].pyarrow_dtype
+            arrow_type = dtypes[at].pyarrow_dtype
             if self.types[name].kind == "empty" and not pa.types.is_null(arrow_type):
                 self.types[name] = ColumnType("text" if pa.types.is_time(arrow_type) else "other")
         self.types |= dict.fromkeys([_POSITION, _PLACE], ColumnType("number", integer=True))
