@@ -33,7 +33,11 @@ def without_passwords(text: str) -> str:
     return _PASSWORD.sub(lambda found: f"{found['before'] or found['key']}{_MASK}", text)
 
 
+def without_user_or_query(text: str) -> str:
+    """Any text without its URLs' users and queries, which may be tokens or signatures."""
+    return _USER_AND_QUERY.sub("", without_passwords(text))
+
+
 def public_name(address: str) -> str:
-    """A path or a URL as messages give it. A query is left out, as it may be a signature."""
-    masked = without_passwords(address)
-    return _USER_AND_QUERY.sub("", masked) if url_scheme(address) else masked
+    """A path or a URL as messages give it."""
+    return without_user_or_query(address) if url_scheme(address) else without_passwords(address)

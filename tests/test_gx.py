@@ -291,3 +291,15 @@ def test_a_row_condition_that_no_row_meets_says_so(batch):
         0,
         "No row meets the row condition.",
     )
+
+
+def test_one_of_ours_that_is_added_to_a_redacted_suite_is_redacted_in_gx(tmp_path):
+    context = gx.get_context(mode="file", project_root_dir=tmp_path)
+    suite = context.suites.add(dq.Suite([dq.Hampel(columns=["x"])], redact=True).to_gx())
+    suite.add_expectation(ex.ExpectColumnValuesToPassBoxplot(column="x"))
+    assert suite.is_fresh().success
+    batch = whole(context).get_batch({"dataframe": FRAME.replace(90, 987654)})
+    for one in (suite, context.suites.get("suite")):
+        told = json.dumps([found.to_json_dict() for found in batch.validate(one).results])
+        assert "boxplot" in told
+        assert not any(secret in told for secret in ("987654", "987,654", "r25"))

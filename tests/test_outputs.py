@@ -266,3 +266,13 @@ def test_a_record_that_parses_but_cannot_be_shown_is_damaged_too(folder, caplog)
     Path("data_docs/.dq-outliers-index").unlink()
     assert (is_on_the_index(add_run()), damaged.name in caplog.text) == (True, True)
     caplog.clear()
+
+
+def test_a_token_in_place_of_a_user_is_left_out_of_a_file_systems_error(monkeypatch):
+    def refuse(url):
+        raise ValueError(f"cannot open {url}")
+
+    monkeypatch.setattr("fsspec.url_to_fs", refuse)
+    with pytest.raises(dq.InputError, match="cannot open memory://bucket/a") as raised:
+        dq.read("memory://T0ken@bucket/a?T0ken")
+    assert "T0ken" not in str(raised.value)

@@ -191,3 +191,11 @@ def test_spark(spark):
     assert not schema.validate(
         spark.createDataFrame(FRAME[:24].assign(g=np.arange(24)))
     ).pandera.errors
+
+
+def test_a_check_that_warns_runs_on_spark(spark):
+    import pandera.pyspark as pas
+
+    schema = pas.DataFrameSchema({"x": pas.Column("double", pas.Check.lt(50, raise_warning=True))})
+    with pytest.warns(SchemaWarning):
+        checks.validate(schema, spark.createDataFrame(FRAME), docs=None)

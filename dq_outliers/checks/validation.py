@@ -81,7 +81,9 @@ class _Attempt:
     def __init__(
         self, schema: Any, data: Any, is_wanted: Callable[[Check], bool], given: Mapping[str, Any]
     ) -> None:
-        self.schema, self.watches = watching.watched_copy(schema, is_wanted, given)
+        # On Spark there is no second pass for the checks that warn, so pandera runs them here.
+        is_on_spark = library_of(data) == "pyspark"
+        self.schema, self.watches = watching.watched_copy(schema, is_wanted, given, is_on_spark)
         self.errors: list[Any] = []
         self.raised: Exception | None = None
         # A lone `Index` would coerce the index of the very frame that it is given.

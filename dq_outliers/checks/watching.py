@@ -63,9 +63,12 @@ def watch_of(error: Any) -> Watch | None:
 
 
 def watched_copy(
-    schema: Any, is_wanted: Callable[[Check], bool], given: Mapping[str, Any]
+    schema: Any, is_wanted: Callable[[Check], bool], given: Mapping[str, Any], keeps_others: bool
 ) -> tuple[Any, list[Watch]]:
-    """The copy with some of the checks, and a watch on each. The settings `given` override ours."""
+    """The copy with some of the checks, and a watch on each. The settings `given` override ours.
+
+    If it `keeps_others`, those stay as they are, and so may warn.
+    """
     watches: list[Watch] = []
 
     def copied(part: Any, within_dropping: bool) -> Any:
@@ -80,6 +83,7 @@ def watched_copy(
             made.index = copied(part.index, is_dropping)
         own = [Watch(check, part) for check in part.checks if is_wanted(check)]
         made.checks = [_watched(watch, given) for watch in own]
+        made.checks += [check for check in part.checks if keeps_others and not is_wanted(check)]
         watches.extend(own)
         return made
 

@@ -10,7 +10,7 @@ from great_expectations.checkpoint import ValidationAction
 from great_expectations.expectations.metadata_types import FailureSeverity
 
 from dq_outliers import wording
-from dq_outliers.expectations.expectation import META
+from dq_outliers.expectations.expectation import META, is_redacted
 from dq_outliers.status import Status
 from dq_outliers.validation.profiles import WholeProfiles
 from dq_outliers.validation.result import Result
@@ -96,11 +96,11 @@ def _stored(outcome: Any) -> dict[str, Any]:
 
 
 def _is_redacted(outcome: Any) -> bool:
-    return bool(_stored(outcome).get("suite", {}).get("redact"))
+    return is_redacted(outcome.expectation_config.meta)
 
 
 def _run_of_expectation(outcome: Any, redact: bool) -> Run:
-    # One of ours that was added to a redacted suite has quoted cells, so only its counts are used.
+    # One of ours that was run apart from the redacted ones has quoted cells, so only its counts are used.
     is_usable = _is_redacted(outcome) or not redact
     run: Run | None = getattr(outcome, "dq_run", None)
     if run and is_usable:

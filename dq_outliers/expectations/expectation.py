@@ -95,6 +95,14 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
                 as_json = rule.options().get(own) if name == own else None
                 setattr(self, name, jsonable(value) if as_json is None else as_json)
 
+    def register_save_callback(self, save_callback: Any) -> None:
+        """GX calls this as the expectation joins a suite, whose `redact` it then takes on."""
+        super().register_save_callback(save_callback)
+        if any(is_redacted(one.meta) for one in host.expectations_beside(save_callback)):
+            stored = (self.meta or {}).get(META, {})
+            settings = {**stored.get("suite", {}), "redact": True}
+            self.meta = {**(self.meta or {}), META: {**stored, "suite": settings}}
+
     @classmethod
     def is_abstract(cls) -> bool:
         """GX registers only the classes that name a rule."""
@@ -198,6 +206,11 @@ class RuleExpectation(Renderers, BatchExpectation, metaclass=_WithRuleFields):  
             severity = FailureSeverity.CRITICAL if status == "fail" else FailureSeverity.WARNING
             result.expectation_config.severity = severity
         return result
+
+
+def is_redacted(meta: dict[str, Any] | None) -> bool:
+    """Whether an expectation with this `meta` belongs to a suite with `redact`."""
+    return bool((meta or {}).get(META, {}).get("suite", {}).get("redact"))
 
 
 def _table(data: Any, rule: Rule, settings: Settings, opened: dict[Any, Any]) -> Table:

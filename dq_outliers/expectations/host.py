@@ -47,6 +47,11 @@ def filter_saved_suites(on_save: Callable[[Any, str], str], on_load: Callable[[s
     stores.serialize, stores.deserialize = saving, loading
 
 
+def expectations_beside(save_callback: Any) -> list[Any]:
+    """Those of the suite that gave an expectation this callback, which is its own method."""
+    return list(getattr(getattr(save_callback, "__self__", None), "expectations", ()))
+
+
 def pandas_index_list(flagged: pd.DataFrame, columns: list[Any], form: dict[str, Any]) -> Any:
     """GX's own `unexpected_index_list` for some rows."""
     ids = form.get("unexpected_index_column_names")

@@ -18,7 +18,7 @@ from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
-from dq_outliers.addresses import public_name, url_scheme, without_passwords
+from dq_outliers.addresses import public_name, url_scheme, without_user_or_query
 from dq_outliers.errors import InputError
 from dq_outliers.files import FilePath
 from dq_outliers.reading.size import SizeLimits
@@ -139,7 +139,7 @@ def _open_url(url: str, stack: ExitStack) -> IO[bytes] | Folder:
     except FileNotFoundError:
         raise InputError("there is no such file, or it cannot be reached.") from None
     except Exception as error:  # each file system has errors of its own
-        reason = without_passwords(str(error).partition("\n")[0]).partition("?")[0].rstrip(".")
+        reason = without_user_or_query(str(error).partition("\n")[0]).rstrip(".")
         raise InputError(f"{reason or type(error).__name__}.") from None
     return file
 
